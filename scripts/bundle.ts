@@ -1,0 +1,15 @@
+// Bundles the package's entry points into dist/.
+import { rmSync } from "node:fs";
+import { build } from "esbuild";
+
+rmSync("dist", { recursive: true, force: true });
+await build({
+  entryPoints: ["src/index.ts"],
+  outdir: "dist",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  target: "es2022",
+  // Writes the layout's constants into the hot paths as literals.
+  minifySyntax: true,
+});

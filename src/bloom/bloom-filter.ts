@@ -1,0 +1,154 @@
+import { OP_ADD } from "../../assembly/layout.ts";
+import { reject } from "../arguments.ts";
+import { IncompatibleFilterError } from "../errors.ts";
+import { Filter, type FilterInfo, WritableFilter } from "../filter.ts";
+import { exportBytes, importBytes } from "../format/container.ts";
+import { exportStream, importStream } from "../format/stream.ts";
+import { type Batch, KeySource, knownSize } from "../keys/batch.ts";
+import { HashedKeys } from "../keys/hashed.ts";
+import { bloomKernel, Chain } from "./chain.ts";
+import { merged } from "./merge.ts";
+import { type BloomOptions, checkFirstStage, checkSettings } from "./options.ts";
+import { bloomKind, headerOf } from "./saved.ts";
+import { BLOCK_BITS, BLOCK_BYTES, LANES, type Stage, totalBytes, totalCapacity } from "./sizing.ts";
+
+/** What a `BloomFilter` reports about itself. */
+export interface BloomInfo extends FilterInfo {
+  kind: "bloom";
+  bits: number;
+  /** The bits that a new key sets. */
+  hashes: number;
+  /** The share of the bits that are set. */
+  fill: number;
+  /** One, plus the number of times that the filter has grown. */
+  stages: number;
+  seed: number;
+}
+
+/** The size of a `BloomFilter` before it grows. */
+export interface BloomPlan {
+  bytes: number;
+  bits: number;
+  /** The bits that a key sets. */
+  hashes: number;
+  bitsPerKey: number;
+}
+
+/** A set that never forgets a key, and takes others for its own at no more than `errorRate`. */
+export class BloomFilter extends WritableFilter {
+  readonly #chain: Chain;
+
+  /** An empty filter. Past `capacity` it grows and keeps its rate. */
+  constructor(options?: BloomOptions);
+  /** @internal */
+  constructor(chain: Chain);
+  constructor(source: BloomOptions | Chain = {}) {
+    let chain = source;
+    if (!(chain instanceof Chain)) {
+      const settings = checkSettings(chain);
+      chain = Chain.empty(settings, [checkFirstStage(settings, chain.capacity)]);
+    }
+    super(chain.engine);
+    this.#chain = chain;
+  }
+
+  /** A filter of these keys, sized for them unless `capacity` is given. */
+  static from(keys: Batch, options: BloomOptions = {}): BloomFilter {
+    const { seed } = checkSettings(options);
+    let batch = keys;
+    let { capacity } = options;
+    if (capacity === undefined) {
+      // An iterator can be read only once, so its keys wait as hashes until their number is known.
+      if (!(batch instanceof KeySource) && knownSize(batch) === undefined)
+        batch = new HashedKeys(bloomKernel, seed, batch);
+      capacity = (batch instanceof KeySource ? batch.size : knownSize(batch)) || 1;
+    }
+    const filter = new BloomFilter({ ...options, capacity });
+    filter.engine.feed(OP_ADD, batch);
+    return filter;
+  }
+
+  /** The size of a filter with these options. It allocates nothing. */
+  static plan(options: BloomOptions = {}): BloomPlan {
+    const { blocks, probes, capacity } = checkFirstStage(checkSettings(options), options.capacity);
+    const bits = blocks * BLOCK_BITS;
+    return { bytes: blocks * BLOCK_BYTES, bits, hashes: LANES * probes, bitsPerKey: bits / capacity };
+  }
+
+  /** Opens what `export` returned. Damaged bytes are a `CorruptFilterError`. */
+  static import(bytes: Uint8Array | ArrayBuffer): BloomFilter {
+    return new BloomFilter(importBytes([bloomKind], bytes));
+  }
+
+  /** `import` from a web stream, with no second copy in memory. */
+  static async importStream(stream: ReadableStream<Uint8Array>): Promise<BloomFilter> {
+    return new BloomFilter(await importStream(bloomKind, stream));
+  }
+
+  export(): Uint8Array {
+    return exportBytes(bloomKind, headerOf(this.#chain), this.engine.region);
+  }
+
+  /**
+   * `export` as a web stream, with no second copy in memory. It holds every key added before
+   * this call whatever happens to the filter, and perhaps keys added while it is read.
+   */
+  exportStream(): ReadableStream<Uint8Array> {
+    return exportStream(bloomKind, headerOf(this.#chain), this.engine.region);
+  }
+
+  info(): BloomInfo {
+    const { stages, settings } = this.#chain;
+    let count = 0;
+    let setBits = 0;
+    let currentErrorRate = 0;
+    for (const index of stages.keys()) {
+      const stage = this.#chain.census(index);
+      // Keys that an older stage took for its own never reached this one.
+      count += stage.count / Math.max(1 - currentErrorRate, 0.01);
+      setBits += stage.setBits;
+      currentErrorRate += stage.rate * (1 - currentErrorRate);
+    }
+    const bytes = totalBytes(stages);
+    return {
+      kind: "bloom",
+      capacity: totalCapacity(stages),
+      count: Math.round(count),
+      bytes,
+      errorRate: settings.errorRate,
+      currentErrorRate,
+      bits: 8 * bytes,
+      hashes: LANES * (stages.at(-1) as Stage).probes,
+      fill: setBits / (8 * bytes),
+      stages: stages.length,
+      seed: settings.seed,
+    };
+  }
+
+  /** A new filter with the keys of both. They need the same options, and a capacity for all the keys. */
+  union(other: BloomFilter): BloomFilter {
+    return this.#merge(other, false);
+  }
+
+  /** A new filter with the keys that both hold. They need the same options, and must not have grown. */
+  intersection(other: BloomFilter): BloomFilter {
+    return this.#merge(other, true);
+  }
+
+  /** An independent copy. */
+  clone(): BloomFilter {
+    const copy = this.#chain.copy();
+    copy.describe();
+    return new BloomFilter(copy);
+  }
+
+  /** Removes every key, and shrinks the filter to its first size. */
+  clear(): void {
+    this.#chain.clear();
+  }
+
+  #merge(other: unknown, intersect: boolean): BloomFilter {
+    if (other instanceof BloomFilter) return new BloomFilter(merged(this.#chain, other.#chain, intersect));
+    return reject(other instanceof Filter ? IncompatibleFilterError : TypeError, "other", "a BloomFilter", other);
+  }
+}

@@ -1,0 +1,117 @@
+import source from "#kernels/bloom";
+import { HEAD_BYTES, REPORT, STAGE_RECORD_BYTES } from "../../assembly/layout.ts";
+import { Engine } from "../engine.ts";
+import { FilterFullError } from "../errors.ts";
+import type { SavedExports } from "../format/container.ts";
+import type { Kernel } from "../memory/kernel.ts";
+import { type Settings, sizeLimit } from "./options.ts";
+import { BLOCK_BITS, BLOCK_BYTES, LANES, nextStage, type Stage, totalBytes } from "./sizing.ts";
+
+export interface BloomExports extends SavedExports {
+  describeStage(
+    head: number,
+    table: number,
+    index: number,
+    offset: number,
+    blocks: number,
+    probes: number,
+    room: number,
+  ): void;
+  census(start: number, blocks: number): number;
+  merge(target: number, source: number, length: number, intersect: boolean): void;
+}
+
+export const bloomKernel: Kernel<BloomExports> = { source };
+
+export interface StageCensus {
+  setBits: number;
+  count: number;
+  rate: number;
+}
+
+function regionBytes(stages: readonly Stage[]): number {
+  return HEAD_BYTES + totalBytes(stages) + STAGE_RECORD_BYTES * stages.length;
+}
+
+/**
+ * A Bloom filter's stages in one region: the head, each stage's blocks, then the stage records.
+ * Growth depends on the set bits alone, so nothing else about past adds needs to be saved.
+ */
+export class Chain {
+  constructor(
+    readonly settings: Settings,
+    public stages: readonly Stage[],
+    readonly engine: Engine<BloomExports>,
+  ) {
+    engine.makeRoom = () => this.#grow();
+  }
+
+  static empty(settings: Settings, stages: readonly Stage[]): Chain {
+    const chain = new Chain(settings, stages, new Engine(bloomKernel, regionBytes(stages)));
+    chain.describe(0);
+    return chain;
+  }
+
+  /** Every stage's blocks. */
+  get payload(): Uint8Array {
+    return this.engine.region.view(HEAD_BYTES, totalBytes(this.stages));
+  }
+
+  /** Writes the head and the records. Call it after blocks have changed other than by adding. */
+  describe(newestSetBits = this.census(this.stages.length - 1).setBits): void {
+    const { exports, region } = this.engine;
+    exports.seedHash(region.start, this.settings.seed);
+    const table = HEAD_BYTES + totalBytes(this.stages);
+    let offset = HEAD_BYTES;
+    for (const [index, { blocks, probes, limit }] of this.stages.entries()) {
+      const room = this.settings.grow ? limit - newestSetBits : Number.MAX_SAFE_INTEGER;
+      exports.describeStage(region.start, table, index, offset, blocks, probes, room);
+      offset += blocks * BLOCK_BYTES;
+    }
+  }
+
+  census(index: number): StageCensus {
+    const { exports, region } = this.engine;
+    const { blocks, probes } = this.stages[index] as Stage;
+    const setBits = exports.census(region.start + HEAD_BYTES + totalBytes(this.stages.slice(0, index)), blocks);
+    const bits = blocks * BLOCK_BITS;
+    // Half a bit stays clear in the estimate, which would be infinite for a saturated stage.
+    const count = (bits / (LANES * probes)) * Math.log(bits / Math.max(bits - setBits, 0.5));
+    return { setBits, count, rate: ((region.arena.float64[REPORT / 8] as number) / blocks) ** probes };
+  }
+
+  /** A chain with the same blocks, on which `describe` has yet to be called. */
+  copy(): Chain {
+    const { payload } = this;
+    const copy = Chain.empty(this.settings, this.stages);
+    copy.payload.set(payload);
+    return copy;
+  }
+
+  clear(): void {
+    const stages = this.stages.slice(0, 1);
+    this.engine.reset(regionBytes(stages));
+    this.stages = stages;
+    this.describe(0);
+  }
+
+  #grow(): void {
+    const { settings, stages: older } = this;
+    const stage = nextStage(older, settings.errorRate, sizeLimit(settings));
+    if (!stage) {
+      throw new FilterFullError(
+        `The filter is full: it cannot keep errorRate ${settings.errorRate} for more keys within maxBytes ${sizeLimit(settings)}`,
+      );
+    }
+    const stages = [...older, stage];
+    try {
+      this.engine.grow(regionBytes(stages));
+    } catch (cause) {
+      throw new FilterFullError("The filter is full: there is no memory for it to grow into", { cause });
+    }
+    // The new blocks start where the records were.
+    this.engine.region.view(HEAD_BYTES + totalBytes(older), STAGE_RECORD_BYTES * older.length).fill(0);
+    this.stages = stages;
+    this.describe(0);
+  }
+}

@@ -1,0 +1,53 @@
+import { TEXT, TEXT_BYTES } from "../../assembly/layout.ts";
+import { IncompatibleFilterError } from "../errors.ts";
+import type { Chain } from "./chain.ts";
+import { LANES } from "./sizing.ts";
+
+function refuse(cause: string): never {
+  throw new IncompatibleFilterError(
+    `Cannot merge the filters: ${cause}. Give every part the same options, with a capacity for the keys of all parts`,
+  );
+}
+
+function checkAlike(larger: Chain, smaller: Chain): void {
+  const [ours, theirs] = [larger, smaller].map(({ settings, stages }) => ({
+    ...settings,
+    capacity: stages[0]?.capacity,
+  }));
+  for (const [name, value] of Object.entries(ours as object)) {
+    const other = (theirs as Record<string, unknown>)[name];
+    if (value !== other) refuse(`${name} is ${value} in one and ${other} in the other`);
+  }
+  if (JSON.stringify(smaller.stages) !== JSON.stringify(larger.stages.slice(0, smaller.stages.length))) {
+    refuse("their layouts differ");
+  }
+}
+
+export function merged(first: Chain, second: Chain, intersect: boolean): Chain {
+  const [larger, smaller] = first.stages.length < second.stages.length ? [second, first] : [first, second];
+  checkAlike(larger, smaller);
+  // A key can be in different stages of the two, and would be in neither of the result.
+  if (intersect && larger.stages.length > 1) refuse("one has grown, so their intersection could lose keys");
+
+  const source = smaller.payload;
+  const result = larger.copy();
+  const { exports, region } = result.engine;
+  const target = result.payload.byteOffset;
+  // The two may be in different memories, so the source passes through the scratch area.
+  for (let at = 0; at < source.length; at += TEXT_BYTES) {
+    const piece = source.subarray(at, at + TEXT_BYTES);
+    region.arena.text.set(piece);
+    exports.merge(target + at, TEXT, piece.length, intersect);
+  }
+
+  let setBits = 0;
+  for (const [index, { limit, probes }] of result.stages.entries()) {
+    ({ setBits } = result.census(index));
+    if (!intersect && setBits >= limit + LANES * probes) {
+      result.engine.dispose();
+      refuse("together they hold more keys than they were sized for");
+    }
+  }
+  result.describe(setBits);
+  return result;
+}

@@ -1,0 +1,153 @@
+import { CHUNK_KEYS, FLAGS, HASHES, NO_ROOM, OP_CONTAINS } from "../assembly/layout.ts";
+import { type Batch, feedBatch, knownSize } from "./keys/batch.ts";
+import type { HashExports, HashSink } from "./keys/hashing.ts";
+import { type Key, OVERSIZED, rejectKey, stageOther, stageString } from "./keys/key.ts";
+import type { Kernel } from "./memory/kernel.ts";
+import { Region } from "./memory/region.ts";
+
+/** What every filter's kernel exports. An `op` is an OP_ constant, and a key's answer is 0, 1 or NO_ROOM. */
+export interface FilterExports extends HashExports {
+  applyNumber(head: number, op: number, key: number): number;
+  applyStaged(head: number, op: number, tag: number): number;
+  /** Answers in FLAGS. Returns the index of the first hash that found no room, or `to`. */
+  applyHashes(head: number, op: number, from: number, to: number): number;
+}
+
+function disposed(): never {
+  throw new TypeError("This filter has been disposed");
+}
+
+/**
+ * One filter's memory and kernel, and the route of every key to them. All kinds use this one
+ * class, which keeps the property accesses on the hot path monomorphic.
+ */
+export class Engine<Exports extends FilterExports = FilterExports> {
+  readonly kernel: Kernel<Exports>;
+  /** Called when the kernel answers NO_ROOM. It must change that answer or throw. */
+  makeRoom: () => void = disposed;
+  // Private, so that logging a filter cannot print its neighbours' memory.
+  #region: Region | undefined;
+  #start = 0;
+  #applyNumber: FilterExports["applyNumber"] = disposed;
+  #applyStaged: FilterExports["applyStaged"] = disposed;
+
+  /** `bytes` includes the head. */
+  constructor(kernel: Kernel<Exports>, bytes: number) {
+    this.kernel = kernel;
+    this.#moveTo(new Region(bytes));
+  }
+
+  get region(): Region {
+    return this.#region ?? disposed();
+  }
+
+  get exports(): Exports {
+    return this.region.arena.exportsOf(this.kernel);
+  }
+
+  apply(op: number, key: Key): boolean {
+    let answer: number;
+    if (typeof key === "number") {
+      if (!Number.isSafeInteger(key)) rejectKey(key);
+      const applyNumber = this.#applyNumber;
+      answer = applyNumber(this.#start, op, key);
+    } else {
+      const { arena } = this.region;
+      const tag = typeof key === "string" ? stageString(arena, key) : stageOther(arena, key);
+      const applyStaged = this.#applyStaged;
+      answer = tag === OVERSIZED ? NO_ROOM : applyStaged(this.#start, op, tag);
+    }
+    // The batch route knows how to make room and how to hash a key of any length.
+    return (answer === NO_ROOM ? this.applyMany(op, [key])[0] : answer) === 1;
+  }
+
+  applyMany(op: number, keys: Batch): Uint8Array {
+    let answers = new Uint8Array(knownSize(keys) ?? 0);
+    let length = 0;
+    try {
+      this.feed(op, keys, (count) => {
+        if (length + count > answers.length) {
+          const earlier = answers;
+          answers = new Uint8Array(2 * length + count);
+          answers.set(earlier);
+        }
+        const { bytes } = this.region.arena;
+        // A view costs more than copying a few answers does.
+        if (count > 32) answers.set(bytes.subarray(FLAGS, FLAGS + count), length);
+        else for (let index = 0; index < count; index++) answers[length + index] = bytes[FLAGS + index] as number;
+        length += count;
+      });
+    } catch (error) {
+      // These keys have changed the filter, so asking again would not give the same answers.
+      if (op !== OP_CONTAINS && error instanceof Error) Reflect.set(error, "results", answers.slice(0, length));
+      throw error;
+    }
+    return length === answers.length ? answers : answers.slice(0, length);
+  }
+
+  /** Applies `op` to every key. `onAnswers` finds that many answers at the start of FLAGS. */
+  feed(op: number, keys: Batch, onAnswers?: (count: number) => void): void {
+    if (!this.#region) disposed();
+    feedBatch(new BatchRun(this, op, onAnswers), keys);
+  }
+
+  /** Keeps the contents, and adds zeros up to `bytes`. */
+  grow(bytes: number): void {
+    this.#moveTo(this.region.grown(bytes));
+  }
+
+  /** Swaps the memory for `bytes` of zeros. */
+  reset(bytes: number): void {
+    const old = this.region;
+    this.#moveTo(new Region(bytes));
+    old.free();
+  }
+
+  dispose(): void {
+    this.#region?.free();
+    this.#region = undefined;
+    this.#applyNumber = this.#applyStaged = disposed;
+  }
+
+  #moveTo(region: Region): void {
+    const exports = region.arena.exportsOf(this.kernel);
+    this.#region = region;
+    this.#start = region.start;
+    this.#applyNumber = exports.applyNumber;
+    this.#applyStaged = exports.applyStaged;
+  }
+}
+
+class BatchRun implements HashSink {
+  constructor(
+    private readonly engine: Engine,
+    private readonly op: number,
+    private readonly onAnswers?: (count: number) => void,
+  ) {}
+
+  get kernel(): Kernel<HashExports> {
+    return this.engine.kernel;
+  }
+
+  get region(): Region {
+    return this.engine.region;
+  }
+
+  get exports(): FilterExports {
+    return this.engine.exports;
+  }
+
+  take(count: number): void {
+    for (let from = 0; ; ) {
+      const done = this.exports.applyHashes(this.region.start, this.op, from, count);
+      if (from > 0) this.region.arena.bytes.copyWithin(FLAGS, FLAGS + from, FLAGS + done);
+      this.onAnswers?.(done - from);
+      if (done === count) return;
+      // Making room can move the filter to another memory, so the hashes go with it.
+      const hashes = this.region.arena.bytes.slice(HASHES, HASHES + 16 * CHUNK_KEYS);
+      this.engine.makeRoom();
+      this.region.arena.bytes.set(hashes, HASHES);
+      from = done;
+    }
+  }
+}

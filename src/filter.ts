@@ -1,0 +1,73 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import { OP_ADD, OP_CONTAINS } from "../assembly/layout.ts";
+import type { Engine } from "./engine.ts";
+import type { Batch } from "./keys/batch.ts";
+import type { Key } from "./keys/key.ts";
+
+/** What every filter reports about itself. */
+export interface FilterInfo {
+  kind: string;
+  /** The number of keys that the filter is now sized for. */
+  capacity: number;
+  /** An estimate of the distinct keys in it. */
+  count: number;
+  /** The size of its table. */
+  bytes: number;
+  /** The false-positive rate that was asked for. */
+  errorRate: number;
+  /** The false-positive rate that its contents give now. */
+  currentErrorRate: number;
+}
+
+/** What every filter has. */
+export abstract class Filter {
+  /** @internal */
+  protected readonly engine: Engine;
+
+  /** @internal */
+  constructor(engine: Engine) {
+    this.engine = engine;
+  }
+
+  /** False if the key was never added. True if it was, or for a false positive. */
+  contains(key: Key): boolean {
+    return this.engine.apply(OP_CONTAINS, key);
+  }
+
+  /** `contains` for each key, in order, as 1 or 0. */
+  containsMany(keys: Batch): Uint8Array {
+    return this.engine.applyMany(OP_CONTAINS, keys);
+  }
+
+  /** Size and statistics, worked out from the filter's contents. */
+  abstract info(): FilterInfo;
+
+  /** The saved form: a copy that stays valid whatever happens to the filter. */
+  abstract export(): Uint8Array;
+
+  /** Returns the memory now instead of at garbage collection. Any later use is a `TypeError`. */
+  dispose(): void {
+    this.engine.dispose();
+  }
+
+  /** The same as `dispose`, for `using`. */
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+}
+
+/** A filter that takes new keys. */
+export abstract class WritableFilter extends Filter {
+  /** Adds the key. True if it was certainly new. */
+  add(key: Key): boolean {
+    return this.engine.apply(OP_ADD, key);
+  }
+
+  /**
+   * `add` for each key, in order, as 1 or 0. If it throws, the keys before the failure
+   * have been added, and the error's `results` holds their answers.
+   */
+  addMany(keys: Batch): Uint8Array {
+    return this.engine.applyMany(OP_ADD, keys);
+  }
+}

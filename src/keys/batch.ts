@@ -1,0 +1,77 @@
+// Tells the forms of a batch apart, and feeds each to a filter by its fastest route.
+import { CHUNK_KEYS, TAG_INT32, TAG_INT64, TAG_UINT32, TAG_UINT64, TEXT_BYTES, VALUES } from "../../assembly/layout.ts";
+import { isBytes, reject, typeName } from "../arguments.ts";
+import { feedArray } from "./array.ts";
+import type { HashSink } from "./hashing.ts";
+import type { Key } from "./key.ts";
+
+/** A batch that stages its own keys, such as the one that `lines` returns. */
+export abstract class KeySource {
+  /** The number of keys. */
+  abstract get size(): number;
+  /** @internal */
+  abstract feed(sink: HashSink): void;
+}
+
+/** Any iterable of keys, an integer typed array, or `lines(bytes)`. A bare string or `Uint8Array` is not one. */
+export type Batch = (Iterable<Key> & object) | KeySource;
+
+type PackedIntegers = Int32Array | Uint32Array | BigInt64Array | BigUint64Array;
+
+const PACKED_TAGS: Record<string, number> = {
+  Int32Array: TAG_INT32,
+  Uint32Array: TAG_UINT32,
+  BigInt64Array: TAG_INT64,
+  BigUint64Array: TAG_UINT64,
+};
+
+function feedPacked(sink: HashSink, keys: PackedIntegers, tag: number): void {
+  const { buffer, byteOffset, length, BYTES_PER_ELEMENT: width } = keys;
+  for (let from = 0; from < length; from += CHUNK_KEYS) {
+    const count = Math.min(CHUNK_KEYS, length - from);
+    const { arena, start } = sink.region;
+    arena.bytes.set(new Uint8Array(buffer, byteOffset + from * width, count * width), VALUES);
+    sink.exports.hashIntegers(start, count, tag);
+    sink.take(count);
+  }
+}
+
+/** An iterator is the caller's code and may use any filter, so nothing is staged while it runs. */
+function feedIterable(sink: HashSink, keys: Iterable<unknown>): void {
+  let pending: unknown[] = [];
+  let pendingLength = 0;
+  let position = 0;
+  const flush = (): void => {
+    const chunk = pending;
+    pending = [];
+    pendingLength = 0;
+    feedArray(sink, chunk, position);
+    position += chunk.length;
+  };
+  try {
+    for (const key of keys) {
+      // Bytes are copied because an iterator may yield one buffer again and again.
+      const bytes = typeof key === "object" && isBytes(key);
+      if (bytes || typeof key === "string") pendingLength += (key as string).length;
+      if (pending.push(bytes ? new Uint8Array(key) : key) === CHUNK_KEYS || pendingLength > TEXT_BYTES) flush();
+    }
+  } finally {
+    // Keys that came before a failure of the iterator count, as they would in a loop over add.
+    flush();
+  }
+}
+
+/** The number of keys, where it is known without reading them. */
+export function knownSize(keys: Batch): number | undefined {
+  if (Array.isArray(keys) || ArrayBuffer.isView(keys)) return (keys as Key[]).length;
+  return keys instanceof Set ? keys.size : undefined;
+}
+
+export function feedBatch(sink: HashSink, keys: Batch): void {
+  const packedTag = ArrayBuffer.isView(keys) && PACKED_TAGS[typeName(keys)];
+  if (Array.isArray(keys)) feedArray(sink, keys, 0);
+  else if (packedTag) feedPacked(sink, keys as PackedIntegers, packedTag);
+  else if (keys instanceof KeySource) keys.feed(sink);
+  else if (typeof keys === "object" && keys?.[Symbol.iterator] && !isBytes(keys)) feedIterable(sink, keys);
+  else reject(TypeError, "keys", "an iterable of keys or lines(bytes), not a single key", keys);
+}

@@ -1,0 +1,68 @@
+// Checks one key and puts it where a kernel can hash it.
+import { TAG_INT64, TAG_UINT64, TEXT, TEXT_BYTES, VALUES } from "../../assembly/layout.ts";
+import { isBytes, reject } from "../arguments.ts";
+import type { Arena } from "../memory/arena.ts";
+
+/** A key is its text: `42`, `42n`, `"42"` and the UTF-8 bytes of `"42"` are one key. */
+export type Key = string | number | bigint | Uint8Array;
+
+export const MAX_KEY_BYTES = 1 << 28;
+/** A UTF-16 unit takes at most three bytes of UTF-8. */
+export const MAX_TEXT_UNITS = (TEXT_BYTES / 3) | 0;
+/** In place of a tag: the key is too long for the scratch area. */
+export const OVERSIZED = -100;
+
+/** From this length, the fixed cost of `encodeInto` is less than that of reading each character. */
+const ENCODE_FROM_UNITS = 28;
+
+export const encoder = /* @__PURE__ */ new TextEncoder();
+
+export function rejectKey(key: unknown, name = "key"): never {
+  if (typeof key === "number") reject(RangeError, name, "a safe integer (pass other numbers as bigint or text)", key);
+  reject(TypeError, name, "a string, an integer, a bigint or a Uint8Array", key);
+}
+
+/** The tag for a bigint, or 0 if it does not fit 64 bits and is hashed as text. */
+export function bigintTag(key: bigint): number {
+  if (BigInt.asUintN(64, key) === key) return TAG_UINT64;
+  return BigInt.asIntN(64, key) === key ? TAG_INT64 : 0;
+}
+
+/** Returns the length of the UTF-8 now at TEXT, or OVERSIZED. */
+export function stageString(arena: Arena, key: string): number {
+  const length = key.length;
+  if (length < ENCODE_FROM_UNITS) {
+    const words = arena.int32;
+    let allBits = 0;
+    let at = 0;
+    for (; at + 3 < length; at += 4) {
+      const a = key.charCodeAt(at);
+      const b = key.charCodeAt(at + 1);
+      const c = key.charCodeAt(at + 2);
+      const d = key.charCodeAt(at + 3);
+      allBits |= a | b | c | d;
+      words[(TEXT + at) >> 2] = a | (b << 8) | (c << 16) | (d << 24);
+    }
+    let tail = 0;
+    for (let last = length - 1; last >= at; last--) {
+      const unit = key.charCodeAt(last);
+      allBits |= unit;
+      tail = (tail << 8) | unit;
+    }
+    words[(TEXT + at) >> 2] = tail;
+    if (allBits < 0x80) return length;
+  }
+  return length > MAX_TEXT_UNITS ? OVERSIZED : encoder.encodeInto(key, arena.text).written;
+}
+
+/** Stages a key that is neither a string nor a number. Returns its length or tag, or OVERSIZED. */
+export function stageOther(arena: Arena, key: unknown): number {
+  if (typeof key === "bigint") {
+    arena.uint64[VALUES / 8] = key;
+    return bigintTag(key) || stageString(arena, `${key}`);
+  }
+  if (!isBytes(key)) rejectKey(key);
+  if (key.length > TEXT_BYTES) return OVERSIZED;
+  arena.text.set(key);
+  return key.length;
+}
