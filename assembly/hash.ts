@@ -30,6 +30,16 @@ const TAIL_MASKS = memory.data<i64>([-1, -1, 0, 0], 16);
   return i32x4.mul(v128.xor(key, i32x4.shr_u(key, 16)), v128.load(KEY_MULTIPLIERS));
 }
 
+/**
+ * A load that spans several recent stores waits until they have all reached the cache. The facade
+ * writes a short key word by word just before it calls, so then the stripe is read the same way.
+ */
+@inline function loadStripe(at: usize, byWords: bool): v128 {
+  if (!byWords) return v128.load(at);
+  const low = v128.load32_lane(at, v128.load32_zero(at), 1, 4);
+  return v128.load32_lane(at, v128.load32_lane(at, low, 2, 8), 3, 12);
+}
+
 /** The expanded seed: the first 32 bytes of a filter's head. */
 @unmanaged
 export class Hasher {
@@ -50,32 +60,32 @@ export class Hasher {
     return mix(value ^ select<u64>(this.negativeKey, this.positiveKey, negative));
   }
 
-  @inline bytes(start: usize, length: usize): u64 {
+  @inline bytes(start: usize, length: usize, byWords: bool): u64 {
     let leftKey = v128.load(changetype<usize>(this));
     let rightKey = v128.load(changetype<usize>(this), 16);
     let sums = i64x2.splat(0);
     let rest = length;
     while (rest > 16) {
-      sums = i64x2.add(sums, stripeSums(v128.load(start), leftKey, rightKey));
+      sums = i64x2.add(sums, stripeSums(loadStripe(start, byWords), leftKey, rightKey));
       leftKey = nextKey(leftKey);
       rightKey = nextKey(rightKey);
       start += 16;
       rest -= 16;
     }
-    const tail = v128.and(v128.load(start), v128.load(TAIL_MASKS + 16 - rest));
+    const tail = v128.and(loadStripe(start, byWords), v128.load(TAIL_MASKS + 16 - rest));
     sums = i64x2.add(sums, stripeSums(tail, leftKey, rightKey));
     const first = <u64>i64x2.extract_lane(sums, 0) + <u64>length;
     return mix((first ^ (first >> 32)) * GOLDEN + <u64>i64x2.extract_lane(sums, 1));
   }
 
   /** A key is its text, so canonical decimal text hashes as the integer it spells. */
-  @inline text(start: usize, length: usize): u64 {
+  @inline text(start: usize, length: usize, byWords: bool): u64 {
     const first = <u32>load<u8>(start);
     // One comparison covers "-" and the digits; parseDecimal rejects the "." and "/" between them.
     if (length <= 20 && first - 0x2d <= 0x39 - 0x2d && parseDecimal(start, length)) {
       return this.integer(parsedInteger, first == 0x2d);
     }
-    return this.bytes(start, length);
+    return this.bytes(start, length, byWords);
   }
 
   @inline storeInteger(index: usize, value: u64, negative: bool): void {
@@ -83,7 +93,7 @@ export class Hasher {
   }
 
   @inline storeText(index: usize, start: usize, length: usize): void {
-    store<u64>(index << 3, this.text(start, length), HASHES);
+    store<u64>(index << 3, this.text(start, length, false), HASHES);
   }
 }
 

@@ -1,7 +1,7 @@
 // What the kernel of every filter kind that uses our own hash and saved form has in common.
 import { Hasher } from "./hash";
 import { hashPacked, hashTagged } from "./keys";
-import { REPORT, TAG_INT64, TEXT, VALUES } from "./layout";
+import { REPORT, TAG_INT64, TEXT } from "./layout";
 
 export function seedHash(hasher: Hasher, seed: u32): void {
   hasher.seed(seed);
@@ -19,16 +19,11 @@ export function hashIntegers(hasher: Hasher, count: usize, tag: i32): void {
 export function checksum(previous: u64, start: usize, length: usize): u64 {
   const hasher = changetype<Hasher>(REPORT);
   hasher.seed(previous);
-  return hasher.bytes(start, length);
+  return hasher.bytes(start, length, false);
 }
 
-@inline export function hashOfNumber(hasher: Hasher, key: f64): u64 {
-  const value = <i64>key;
-  return hasher.integer(value, value < 0);
-}
-
-/** `tag` is the length of the key at TEXT, or the tag of the 64-bit integer at VALUES. */
-@inline export function hashOfStaged(hasher: Hasher, tag: i32): u64 {
-  if (tag >= 0) return hasher.text(TEXT, tag);
-  return hasher.integer(load<u64>(VALUES), tag == TAG_INT64);
+/** `tag` is the length of the key at TEXT, or TAG_INT64 or TAG_UINT64 for the integer in `low` and `high`. */
+@inline export function hashOfKey(hasher: Hasher, tag: i32, low: u32, high: u32): u64 {
+  if (tag < 0) return hasher.integer((<u64>high << 32) | low, tag == TAG_INT64);
+  return hasher.text(TEXT, tag, true);
 }

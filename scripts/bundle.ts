@@ -1,10 +1,14 @@
 // Bundles the package's entry points into dist/.
-import { rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
 await build({
-  entryPoints: ["src/index.ts"],
+  entryPoints: ["src", ...readdirSync("src").map((name) => `src/${name}`)]
+    .map((folder) => `${folder}/index.ts`)
+    .filter(existsSync),
+  outbase: "src",
+  external: ["node:*"],
   outdir: "dist",
   bundle: true,
   splitting: true,

@@ -1,14 +1,15 @@
-import { CHUNK_KEYS, FLAGS, HASHES, NO_ROOM, OP_CONTAINS } from "../assembly/layout.ts";
+import { CHUNK_KEYS, FLAGS, HASHES, NO_ROOM, OP_CONTAINS, TAG_INT64, TAG_UINT64, VALUES } from "../assembly/layout.ts";
+import { type ApplyKey, callAt, siteFor } from "./call-sites.ts";
 import { type Batch, feedBatch, knownSize } from "./keys/batch.ts";
 import type { HashExports, HashSink } from "./keys/hashing.ts";
-import { type Key, OVERSIZED, rejectKey, stageOther, stageString } from "./keys/key.ts";
+import { type Key, OVERSIZED, stageOther, stageString } from "./keys/key.ts";
+import type { Arena } from "./memory/arena.ts";
 import type { Kernel } from "./memory/kernel.ts";
 import { Region } from "./memory/region.ts";
 
 /** What every filter's kernel exports. An `op` is an OP_ constant, and a key's answer is 0, 1 or NO_ROOM. */
 export interface FilterExports extends HashExports {
-  applyNumber(head: number, op: number, key: number): number;
-  applyStaged(head: number, op: number, tag: number): number;
+  applyKey: ApplyKey;
   /** Answers in FLAGS. Returns the index of the first hash that found no room, or `to`. */
   applyHashes(head: number, op: number, from: number, to: number): number;
 }
@@ -27,9 +28,10 @@ export class Engine<Exports extends FilterExports = FilterExports> {
   makeRoom: () => void = disposed;
   // Private, so that logging a filter cannot print its neighbours' memory.
   #region: Region | undefined;
+  #arena: Arena | undefined;
   #start = 0;
-  #applyNumber: FilterExports["applyNumber"] = disposed;
-  #applyStaged: FilterExports["applyStaged"] = disposed;
+  #applyKey: ApplyKey = disposed;
+  #site = 0;
 
   /** `bytes` includes the head. */
   constructor(kernel: Kernel<Exports>, bytes: number) {
@@ -46,17 +48,22 @@ export class Engine<Exports extends FilterExports = FilterExports> {
   }
 
   apply(op: number, key: Key): boolean {
-    let answer: number;
-    if (typeof key === "number") {
-      if (!Number.isSafeInteger(key)) rejectKey(key);
-      const applyNumber = this.#applyNumber;
-      answer = applyNumber(this.#start, op, key);
+    let tag: number;
+    let low = 0;
+    let high = 0;
+    if (typeof key === "string") {
+      tag = stageString(this.#arena ?? disposed(), key);
+    } else if (typeof key === "number" && (key | 0) === key) {
+      low = key | 0;
+      high = low >> 31;
+      tag = low < 0 ? TAG_INT64 : TAG_UINT64;
     } else {
-      const { arena } = this.region;
-      const tag = typeof key === "string" ? stageString(arena, key) : stageOther(arena, key);
-      const applyStaged = this.#applyStaged;
-      answer = tag === OVERSIZED ? NO_ROOM : applyStaged(this.#start, op, tag);
+      const arena = this.#arena ?? disposed();
+      tag = stageOther(arena, key);
+      low = arena.int32[VALUES / 4] as number;
+      high = arena.int32[VALUES / 4 + 1] as number;
     }
+    const answer = tag === OVERSIZED ? NO_ROOM : callAt(this.#site, this.#applyKey, this.#start, op, tag, low, high);
     // The batch route knows how to make room and how to hash a key of any length.
     return (answer === NO_ROOM ? this.applyMany(op, [key])[0] : answer) === 1;
   }
@@ -105,16 +112,18 @@ export class Engine<Exports extends FilterExports = FilterExports> {
 
   dispose(): void {
     this.#region?.free();
-    this.#region = undefined;
-    this.#applyNumber = this.#applyStaged = disposed;
+    this.#region = this.#arena = undefined;
+    this.#applyKey = disposed;
+    this.#site = -1;
   }
 
   #moveTo(region: Region): void {
     const exports = region.arena.exportsOf(this.kernel);
     this.#region = region;
+    this.#arena = region.arena;
     this.#start = region.start;
-    this.#applyNumber = exports.applyNumber;
-    this.#applyStaged = exports.applyStaged;
+    this.#applyKey = exports.applyKey;
+    this.#site = siteFor(exports.applyKey);
   }
 }
 

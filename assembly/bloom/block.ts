@@ -7,6 +7,7 @@ export const BLOCK_BYTES: usize = 64;
 const POWERS_OF_TWO = memory.data<u8>([1, 2, 4, 8, 16, 32, 64, 128, 0, 0, 0, 0, 0, 0, 0, 0], 16);
 const BIT_IN_WORD = memory.data<u64>([0x0f0f0f0f0f0f0f0f, 0x0f0f0f0f0f0f0f0f], 16);
 const HIGH_BYTE = memory.data<u64>([0x0800080008000800, 0x0800080008000800], 16);
+const LIFT = memory.data<u64>([0x7f7f7f7f7f7f7f7f, 0x7f7f7f7f7f7f7f7f], 16);
 
 @inline export function blockOf(start: usize, blocks: u32, hash: u64): usize {
   return start + (<usize>(((hash >> 32) * blocks) >> 32) << 6);
@@ -58,7 +59,8 @@ const HIGH_BYTE = memory.data<u64>([0x0800080008000800, 0x0800080008000800], 16)
   v128.store(block, v128.or(v128.load(block, 16), v128.and(lower, odd)), 16);
   v128.store(block, v128.or(v128.load(block, 32), v128.andnot(upper, odd)), 32);
   v128.store(block, v128.or(v128.load(block, 48), v128.and(upper, odd)), 48);
-  return 16 - popcnt(i8x16.bitmask(i8x16.eq(missing, i64x2.splat(0))));
+  // Adding 0x7f lifts any one bit to the top of its byte.
+  return popcnt(i8x16.bitmask(i8x16.add(missing, v128.load(LIFT))));
 }
 
 /** The number of set bits in each lane. */

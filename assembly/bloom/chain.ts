@@ -1,7 +1,8 @@
 // A growing Bloom filter: keys go into the newest stage, and older stages are only read.
 import { Hasher, storedHash } from "../hash";
 import { FLAGS, NO_ROOM, OP_CONTAINS, STAGE_RECORD_BYTES } from "../layout";
-import { fetchAhead, flagContained, stageAdd, stageContains } from "./stage";
+import { blockOf, choicesOf, missingBits, setBits } from "./block";
+import { addPlain, containsPlain, fetchAhead, flagContained, stageAdd, stageContains } from "./stage";
 
 /** Offsets count from the head, so that a filter can move. */
 @unmanaged
@@ -52,21 +53,39 @@ export class Chain extends Hasher {
     return false;
   }
 
+  /** One stage of one probe is the common case, and gets paths with no inner loop and no call. */
+  @inline private get isPlain(): bool {
+    return this.olderStages + this.probes == 1;
+  }
+
   @inline apply(op: i32, hash: u64): i32 {
-    const olderStages = this.olderStages;
-    if (op == OP_CONTAINS) {
-      if (olderStages == 0) return <i32>stageContains(this.start, this.blocks, this.probes, hash);
-      return <i32>this.anyContains(olderStages + 1, hash);
+    if (this.isPlain) {
+      const block = blockOf(this.start, this.blocks, hash);
+      if (op == OP_CONTAINS) return <i32>!v128.any_true(missingBits(block, choicesOf(hash)));
+      if (this.room > 0) return this.spend(setBits(block, choicesOf(hash)));
     }
-    if (this.room <= 0) return this.anyContains(olderStages + 1, hash) ? 0 : NO_ROOM;
-    if (olderStages != 0 && this.anyContains(olderStages, hash)) return 0;
-    const changed = stageAdd(this.start, this.blocks, this.probes, hash);
-    this.room -= changed;
-    return <i32>(changed != 0);
+    return op == OP_CONTAINS ? <i32>this.anyContains(this.olderStages + 1, hash) : this.add(hash);
+  }
+
+  @inline private spend(bits: u32): i32 {
+    this.room -= bits;
+    return <i32>(bits != 0);
+  }
+
+  private add(hash: u64): i32 {
+    const full = this.room <= 0;
+    if (this.anyContains(this.olderStages + <u32>full, hash)) return 0;
+    return full ? NO_ROOM : this.spend(stageAdd(this.start, this.blocks, this.probes, hash));
   }
 
   /** Returns the index of the first key that found no room, or `to`. */
   applyHashes(op: i32, from: usize, to: usize): usize {
+    if (this.isPlain && (op == OP_CONTAINS || this.room > 8 * <i64>(to - from))) {
+      fetchAhead(this.start, this.blocks, 1, from, to);
+      if (op == OP_CONTAINS) containsPlain(this.start, this.blocks, from, to);
+      else this.room -= addPlain(this.start, this.blocks, from, to);
+      return to;
+    }
     memory.fill(<usize>FLAGS + from, 0, to - from);
     for (let index = this.olderStages + <u32>(op == OP_CONTAINS); index > 0; ) {
       const stage = this.stage(--index);

@@ -54,3 +54,23 @@ export function flagContained(start: usize, blocks: u32, probes: u32, from: usiz
     store<u8>(index, load<u8>(index, FLAGS) | <u8>found, FLAGS);
   }
 }
+
+/** Answers lookups in a lone stage of one probe. */
+export function containsPlain(start: usize, blocks: u32, from: usize, to: usize): void {
+  for (let index = from; index < to; index++) {
+    const hash = storedHash(index);
+    store<u8>(index, <u8>!v128.any_true(missingBits(blockOf(start, blocks, hash), choicesOf(hash))), FLAGS);
+  }
+}
+
+/** Answers adds to a lone stage of one probe, and returns the number of bits that were clear. */
+export function addPlain(start: usize, blocks: u32, from: usize, to: usize): u32 {
+  let total: u32 = 0;
+  for (let index = from; index < to; index++) {
+    const hash = storedHash(index);
+    const changed = setBits(blockOf(start, blocks, hash), choicesOf(hash));
+    store<u8>(index, <u8>(changed != 0), FLAGS);
+    total += changed;
+  }
+  return total;
+}

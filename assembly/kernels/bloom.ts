@@ -1,16 +1,12 @@
 import { Chain } from "../bloom/chain";
-import { hashOfNumber, hashOfStaged } from "../native";
+import { hashOfKey } from "../native";
 
 export { census, merge } from "../bloom/blocks";
 export { measureStrings } from "../keys";
 export { checksum, hashIntegers, hashKeys, seedHash } from "../native";
 
-export function applyNumber(chain: Chain, op: i32, key: f64): i32 {
-  return chain.apply(op, hashOfNumber(chain, key));
-}
-
-export function applyStaged(chain: Chain, op: i32, tag: i32): i32 {
-  return chain.apply(op, hashOfStaged(chain, tag));
+export function applyKey(chain: Chain, op: i32, tag: i32, low: u32, high: u32): i32 {
+  return chain.apply(op, hashOfKey(chain, tag, low, high));
 }
 
 export function applyHashes(chain: Chain, op: i32, from: usize, to: usize): usize {

@@ -55,8 +55,13 @@ export function stageString(arena: Arena, key: string): number {
   return length > MAX_TEXT_UNITS ? OVERSIZED : encoder.encodeInto(key, arena.text).written;
 }
 
-/** Stages a key that is neither a string nor a number. Returns its length or tag, or OVERSIZED. */
+/** Stages bytes at TEXT or an integer at VALUES. Returns the length or the tag, or OVERSIZED. */
 export function stageOther(arena: Arena, key: unknown): number {
+  if (typeof key === "number" && Number.isSafeInteger(key)) {
+    arena.int32[VALUES / 4] = key;
+    arena.int32[VALUES / 4 + 1] = Math.floor(key / 2 ** 32);
+    return key < 0 ? TAG_INT64 : TAG_UINT64;
+  }
   if (typeof key === "bigint") {
     arena.uint64[VALUES / 8] = key;
     return bigintTag(key) || stageString(arena, `${key}`);

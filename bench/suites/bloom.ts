@@ -1,0 +1,52 @@
+import type { LibraryName } from "../bloom/libraries.ts";
+import type { Job, Measurement } from "../bloom/measure.ts";
+import { WORKLOADS, type Workload } from "../bloom/workloads.ts";
+import { isolated } from "../harness/isolate.ts";
+import type { Suite } from "../harness/suite.ts";
+import { againstTarget, figure, printTable } from "../harness/table.ts";
+
+function run(job: Job): Measurement {
+  return isolated(new URL("../bloom/measure.ts", import.meta.url), job);
+}
+
+function row(library: string, { keys, add, hit, miss, rate, bitsPerKey }: Measurement): string[] {
+  return [
+    library,
+    ...[keys, add, hit, miss].map(figure),
+    `${figure(100 * rate)}%`,
+    bitsPerKey ? figure(bitsPerKey) : "",
+  ];
+}
+
+/** The others have no batches, so their other rows would repeat these. */
+function slowerPeers({ route, capacity, shape }: Workload, full: boolean): LibraryName[] {
+  const shown = route === "call" && capacity === 1e6 && (full || shape === "integer" || shape === "uuid");
+  return shown ? ["mnemonist", "bloom-filters", "Set"] : [];
+}
+
+export const suite: Suite = {
+  title: "BloomFilter beside its peers, at a 1% rate",
+  byDefault: true,
+  async run({ full, wanted }) {
+    for (const workload of WORKLOADS) {
+      const { title, capacity, target, missTarget = target } = workload;
+      if (!wanted(title) || (capacity > 1e6 && !full)) continue;
+      const passes = full && capacity === 1e6 ? 15 : 4;
+      const ours = run({ library: "bloomery", workload, passes });
+      const peer = run({ library: "bloomfilter", workload, passes });
+      printTable(title, [
+        ["Library", "Keys", "Add, ns", "Hit, ns", "Miss, ns", "Rate", "Bits per key"],
+        row("bloomery", ours),
+        row("bloomfilter", peer),
+        ...slowerPeers(workload, full).map((library) => row(library, run({ library, workload, passes: 2 }))),
+        [
+          "Over bloomfilter",
+          "",
+          againstTarget(peer.add / ours.add, target),
+          againstTarget(peer.hit / ours.hit, target),
+          againstTarget(peer.miss / ours.miss, missTarget),
+        ],
+      ]);
+    }
+  },
+};
