@@ -7,7 +7,9 @@ import { BLOCK_BITS, maxKeys, type Stage, totalBytes, totalCapacity } from "./si
 
 const SETTING_FIELDS = 3;
 const STAGE_FIELDS = 4;
+// Both are far above what any options lead to. They bound the work that a crafted file can ask for.
 const MAX_PROBES = 32;
+const MAX_STAGES = 64;
 
 export function headerOf({ settings, stages }: Chain): Header {
   const { seed, errorRate, grow, maxBytes } = settings;
@@ -36,7 +38,7 @@ export const bloomKind: Kind<Chain, BloomExports> = {
     }
     const valid =
       isIntegerIn(grow, 0, 1) &&
-      isIntegerIn(stages.length, 1, grow ? Infinity : 1) &&
+      isIntegerIn(stages.length, 1, grow ? MAX_STAGES : 1) &&
       errorRate < 1 &&
       totalCapacity(stages) <= maxKeys(errorRate) &&
       totalBytes(stages) === payloadBytes &&

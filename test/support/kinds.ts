@@ -1,0 +1,14 @@
+import { BloomFilter } from "../../src/index.ts";
+
+/**
+ * The kinds that the contract suite runs over.
+ * `build(keys, options)` gives a filter of those keys, and `create(options)` an empty one where the kind takes adds.
+ */
+export const KINDS = [
+  {
+    name: "bloom",
+    Class: BloomFilter,
+    create: (options) => new BloomFilter(options),
+    build: (keys, options) => BloomFilter.from(keys, options),
+  },
+];
