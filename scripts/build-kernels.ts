@@ -1,23 +1,48 @@
+// build-kernels.ts [release|debug] [kernel ...]
 // Compiles each file in assembly/kernels to build/<target>/<name>.wasm, and to a module that
-// holds the same bytes as base64.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+// holds the same bytes as hex, which gzips better than base64.
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
-import asc from "assemblyscript/asc";
 import { STATIC_SLOT_BYTES, STATIC_SLOTS } from "../assembly/layout.ts";
 
+/** Covers the names of the files too, because a kernel's slot is its place in the list. */
+function digestOfInputs(): string {
+  const sources = readdirSync("assembly", { recursive: true, encoding: "utf8" })
+    .filter((file) => file.endsWith(".ts"))
+    .sort()
+    .map((file) => `assembly/${file}`);
+  const tools = ["asconfig.json", "scripts/build-kernels.ts", "node_modules/assemblyscript/package.json"];
+  const hash = createHash("sha256");
+  for (const file of [...sources, ...tools]) hash.update(file).update(readFileSync(file));
+  return hash.digest("hex");
+}
+
 const [target = "release", ...only] = process.argv.slice(2);
-const names = readdirSync("assembly/kernels").map((file) => basename(file, ".ts"));
+const names = readdirSync("assembly/kernels")
+  .map((file) => basename(file, ".ts"))
+  .sort();
 if (names.length > STATIC_SLOTS) throw new Error("More kernels than static slots: raise STATIC_SLOTS");
+const stamp = `// Inputs: ${digestOfInputs()}\n`;
 
 for (const [slot, name] of names.entries()) {
-  if (only.length > 0 && !only.includes(name)) continue;
   const output = `build/${target}/${name}`;
-  // Address 0 means null to AssemblyScript, so no slot starts exactly on its boundary.
-  const memoryBase = slot * STATIC_SLOT_BYTES + 16;
+  if (only.length > 0 && !only.includes(name)) continue;
+  if (existsSync(`${output}.js`) && readFileSync(`${output}.js`, "utf8").startsWith(stamp)) continue;
+  // Loading the compiler takes seconds, so it waits until a kernel needs it.
+  const { default: asc } = await import("assemblyscript/asc");
   const { error } = await asc.main(
-    [`assembly/kernels/${name}.ts`, `--target=${target}`, `--outFile=${output}.wasm`, `--memoryBase=${memoryBase}`],
+    [
+      `assembly/kernels/${name}.ts`,
+      `--target=${target}`,
+      `--outFile=${output}.wasm`,
+      // Address 0 means null to AssemblyScript, so no slot starts exactly on its boundary.
+      `--memoryBase=${slot * STATIC_SLOT_BYTES + 16}`,
+      // Constants that overflow the slot fail the build.
+      `--lowMemoryLimit=${(slot + 1) * STATIC_SLOT_BYTES}`,
+    ],
     { stderr: process.stderr },
   );
   if (error) throw error;
-  writeFileSync(`${output}.js`, `export default "${readFileSync(`${output}.wasm`, "base64")}";\n`);
+  writeFileSync(`${output}.js`, `${stamp}export default "${readFileSync(`${output}.wasm`, "hex")}";\n`);
 }

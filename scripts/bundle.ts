@@ -1,19 +1,15 @@
-// Bundles the package's entry points into dist/.
-import { existsSync, readdirSync, rmSync } from "node:fs";
-import { build } from "esbuild";
+// Writes dist/ from src/ and the compiled kernels. docs/runtimes.md says who loads which folder.
+import { existsSync, rmSync } from "node:fs";
+import { COMMAND_SOURCE } from "./bundle/entries.ts";
+import { writeLoaderNotice } from "./bundle/loader.ts";
+import { buildModules } from "./bundle/modules.ts";
+import { buildCommand, buildCommonJs } from "./bundle/node.ts";
+import { buildTypes } from "./bundle/types.ts";
 
 rmSync("dist", { recursive: true, force: true });
-await build({
-  entryPoints: ["src", ...readdirSync("src").map((name) => `src/${name}`)]
-    .map((folder) => `${folder}/index.ts`)
-    .filter(existsSync),
-  outbase: "src",
-  external: ["node:*"],
-  outdir: "dist",
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  target: "es2022",
-  // Writes the layout's constants into the hot paths as literals.
-  minifySyntax: true,
-});
+await buildCommonJs(await buildModules("dist/esm"));
+await buildModules("dist/workerd", "");
+await buildModules("dist/edge-light", "?module");
+if (existsSync(COMMAND_SOURCE)) await buildCommand();
+writeLoaderNotice();
+buildTypes();

@@ -1,5 +1,5 @@
 import { HEAP, OVERREAD_BYTES, TEXT, TEXT_BYTES } from "../../assembly/layout.ts";
-import { instantiate, type Kernel } from "./kernel.ts";
+import { instantiate, type Kernel, unavailable } from "./kernel.ts";
 
 const PAGE_BYTES = 65536;
 
@@ -7,8 +7,8 @@ function pagesFor(heapBytes: number): number {
   return Math.ceil((HEAP + heapBytes + OVERREAD_BYTES) / PAGE_BYTES);
 }
 
-function outOfMemory(heapBytes: number, cause: unknown): unknown {
-  if (!(cause instanceof RangeError)) return cause;
+function allocationError(heapBytes: number, cause: unknown): Error {
+  if (!globalThis.WebAssembly) return unavailable(cause);
   return new RangeError(`Could not allocate ${heapBytes} bytes of WebAssembly memory for a filter`, { cause });
 }
 
@@ -28,7 +28,7 @@ export class Arena {
     try {
       this.#memory = new WebAssembly.Memory({ initial: pagesFor(heapBytes) });
     } catch (error) {
-      throw outOfMemory(heapBytes, error);
+      throw allocationError(heapBytes, error);
     }
     this.#makeViews();
   }
@@ -42,7 +42,7 @@ export class Arena {
     try {
       this.#memory.grow(pagesFor(heapBytes) - this.bytes.length / PAGE_BYTES);
     } catch (error) {
-      throw outOfMemory(heapBytes, error);
+      throw allocationError(heapBytes, error);
     }
     this.#makeViews();
   }

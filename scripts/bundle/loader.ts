@@ -1,0 +1,44 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import type { Plugin } from "esbuild";
+
+const LOADER = "node_modules/@assemblyscript/loader/index.js";
+
+const CUTS: [pattern: RegExp, replacement: string][] = [
+  // Wrappers for managed objects, which no kernel has: 1.8 KB gzipped.
+  [
+    /(new WebAssembly\.Instance\(module, imports\);)\s+const exports = postInstantiate.+\s+return .+/,
+    "$1 return { instance };",
+  ],
+  // Imports that no release kernel asks for.
+  [/env\.trace = env\.trace[\s\S]+?imports\.Date \|\| Date;/, ""],
+  // Next.js hands over a module of another realm, which the loader would take for bytes.
+  [/isModule\(source\) \? source : new WebAssembly\.Module\(source\)/, "source"],
+  // Importing must change no global, and must work where there is no TextDecoder.
+  [/Object\.hasOwn = [^}]+};/, ""],
+  [/const utf16 = new TextDecoder.+/, ""],
+  [/if \(len <= STRING_SMALLSIZE\) (return .+)[\s\S]+?\n}/, "$1\n}"],
+];
+
+/** Bundles only the part of @assemblyscript/loader that the kernels use. */
+export const trimmedLoader: Plugin = {
+  name: "trimmed-loader",
+  setup(build) {
+    build.onResolve({ filter: /^@assemblyscript\/loader$/ }, ({ path }) => ({ path, namespace: "trimmed" }));
+    build.onLoad({ filter: /./, namespace: "trimmed" }, () => {
+      let contents = readFileSync(LOADER, "utf8");
+      for (const [pattern, replacement] of CUTS) {
+        if (!pattern.test(contents)) throw new Error(`${LOADER} no longer matches ${pattern}`);
+        contents = contents.replace(pattern, replacement);
+      }
+      return { contents };
+    });
+  },
+};
+
+export function writeLoaderNotice(): void {
+  const preface =
+    "This package includes a shortened copy of @assemblyscript/loader, and parts of AssemblyScript's\n" +
+    "standard library compiled into its kernels. Their notice and licence follow.\n";
+  const texts = ["NOTICE", "LICENSE"].map((file) => readFileSync(`node_modules/assemblyscript/${file}`, "utf8"));
+  writeFileSync("dist/THIRD-PARTY-NOTICES.txt", [preface, ...texts].join("\n"));
+}
