@@ -38,12 +38,15 @@ function regionBytes(stages: readonly Stage[]): number {
  * Growth depends on the set bits alone, so nothing else about past adds needs to be saved.
  */
 export class Chain {
+  /** Whether the kernel knows how much room is left. */
+  #counted = false;
+
   constructor(
     readonly settings: Settings,
     public stages: readonly Stage[],
     readonly engine: Engine<BloomExports>,
   ) {
-    engine.makeRoom = () => this.#grow();
+    engine.makeRoom = () => (this.#counted ? this.#grow() : this.describe(this.census(this.stages.length - 1).setBits));
   }
 
   static empty(settings: Settings, stages: readonly Stage[]): Chain {
@@ -57,8 +60,12 @@ export class Chain {
     return this.engine.region.view(HEAD_BYTES, totalBytes(this.stages));
   }
 
-  /** Writes the head and the records. Call it after blocks have changed other than by adding. */
-  describe(newestSetBits = this.census(this.stages.length - 1).setBits): void {
+  /**
+   * Writes the head and the records. Call it after blocks have changed other than by adding.
+   * Without `newestSetBits` they are counted at the first add, which a filter that is only read never pays for.
+   */
+  describe(newestSetBits = Infinity): void {
+    this.#counted = newestSetBits < Infinity;
     const { exports, region } = this.engine;
     exports.seedHash(region.start, this.settings.seed);
     const table = HEAD_BYTES + totalBytes(this.stages);
