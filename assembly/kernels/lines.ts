@@ -10,7 +10,8 @@ const CARRIAGE_RETURN: u8 = 0x0d;
 
 /**
  * Stages the lines that end within the text as keys, and returns their number. At REPORT it
- * leaves two u32: the bytes that they took up, and how many of those are valid UTF-8.
+ * leaves three u32: the bytes that they took up, how many of those are valid UTF-8, and the
+ * number of line feeds in them.
  */
 export function splitLines(start: usize, length: usize): usize {
   const end = start + length;
@@ -19,6 +20,7 @@ export function splitLines(start: usize, length: usize): usize {
   const lineFeeds = i8x16.splat(LINE_FEED);
   let allBits = i64x2.splat(0);
   let count: usize = 0;
+  let lineEnds: u32 = 0;
   let line = start;
   for (let at = start; at < end && count < <usize>CHUNK_KEYS; at += 64) {
     const a = v128.load(at);
@@ -41,10 +43,12 @@ export function splitLines(start: usize, length: usize): usize {
       store<u32>(count << 3, keyEnd - line, VALUES + 4);
       count += <usize>(keyEnd > line);
       line = lineFeed + 1;
+      lineEnds++;
     }
   }
   store<u32>(REPORT, line - start);
   store<u32>(REPORT, (i8x16.bitmask(allBits) == 0 ? line : firstInvalidByte(start, line)) - start, 4);
+  store<u32>(REPORT, lineEnds, 8);
   return count;
 }
 

@@ -13,8 +13,11 @@ export abstract class KeySource {
   abstract feed(sink: HashSink): void;
 }
 
-/** Any iterable of keys, an integer typed array, or `lines(bytes)`. A bare string or `Uint8Array` is not one. */
-export type Batch = (Iterable<Key> & object) | KeySource;
+/**
+ * Any iterable of keys, an integer typed array, `lines(bytes)`, or a generator of `lines(bytes)`.
+ * A bare string or `Uint8Array` is not one.
+ */
+export type Batch = (Iterable<Key> & object) | Generator<KeySource> | KeySource;
 
 type PackedIntegers = Int32Array | Uint32Array | BigInt64Array | BigUint64Array;
 
@@ -50,6 +53,11 @@ function feedIterable(sink: HashSink, keys: Iterable<unknown>): void {
   };
   try {
     for (const key of keys) {
+      if (typeof key === "object" && key instanceof KeySource) {
+        flush();
+        key.feed(sink);
+        continue;
+      }
       // Bytes are copied because an iterator may yield one buffer again and again.
       const bytes = typeof key === "object" && isBytes(key);
       if (bytes || typeof key === "string") pendingLength += (key as string).length;

@@ -15,7 +15,7 @@ interface LinesExports {
 
 const kernel: Kernel<LinesExports> = { source };
 
-const LINE_FEED = 0x0a;
+export const LINE_FEED = 0x0a;
 const CARRIAGE_RETURN = 0x0d;
 /** One byte of TEXT is kept for the line feed that a last line may lack. */
 const MAX_PIECE_BYTES = TEXT_BYTES - 1;
@@ -46,14 +46,24 @@ function withoutLineEnd(line: Uint8Array): Uint8Array {
 /** UTF-8 text as a batch of one key per line. */
 export class Lines extends KeySource {
   readonly #text: Uint8Array;
+  readonly #linesBefore: number;
+  #lineCount: number | undefined;
 
   /** @internal */
-  constructor(bytes: Uint8Array) {
+  constructor(bytes: Uint8Array, linesBefore: number) {
     super();
     // A plain view, because Buffer's subarray is slow.
     const text = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
-    checkStart(text);
-    this.#text = text[0] === 0xef && text[1] === 0xbb && text[2] === 0xbf ? text.subarray(3) : text;
+    if (linesBefore === 0) checkStart(text);
+    const hasByteOrderMark = linesBefore === 0 && text[0] === 0xef && text[1] === 0xbb && text[2] === 0xbf;
+    this.#text = hasByteOrderMark ? text.subarray(3) : text;
+    this.#linesBefore = linesBefore;
+  }
+
+  /** @internal The lines up to the end of this text, empty ones included. Free once the text has been read. */
+  get linesSoFar(): number {
+    if (this.#lineCount === undefined) void this.size;
+    return this.#linesBefore + (this.#lineCount as number);
   }
 
   /** The number of keys. Each read scans the text. */
@@ -114,22 +124,26 @@ export class Lines extends KeySource {
   /** Stages the lines a piece at a time. A line longer than any piece goes to `onLongLine`. */
   #split(arenaNow: () => Arena, onStaged: (count: number) => void, onLongLine: (line: Uint8Array) => void): void {
     const text = this.#text;
+    let lineCount = 0;
     let pieceBytes = 8 * CHUNK_KEYS;
     for (let at = 0; at < text.length; ) {
       const arena = arenaNow();
       const piece = text.subarray(at, at + pieceBytes);
       arena.text.set(piece);
       arena.text[piece.length] = LINE_FEED;
-      const isLast = at + piece.length === text.length;
-      const count = arena.exportsOf(kernel).splitLines(TEXT, piece.length + (isLast ? 1 : 0));
+      const isUnended = at + piece.length === text.length && piece.at(-1) !== LINE_FEED;
+      const count = arena.exportsOf(kernel).splitLines(TEXT, piece.length + (isUnended ? 1 : 0));
       const used = arena.int32[REPORT / 4] as number;
       const valid = arena.int32[REPORT / 4 + 1] as number;
       if (valid < used) this.#rejectLineAt(at + valid);
+      const isLong = used === 0 && pieceBytes === MAX_PIECE_BYTES;
+      lineCount += isLong ? 1 : (arena.int32[REPORT / 4 + 2] as number);
       if (count > 0) onStaged(count);
-      at += used === 0 && pieceBytes === MAX_PIECE_BYTES ? this.#takeLongLine(at, onLongLine) : used;
+      at += isLong ? this.#takeLongLine(at, onLongLine) : used;
       // Aims just under a full chunk of lines, since what is left of a piece is copied again.
       pieceBytes = Math.min(MAX_PIECE_BYTES, count > 0 ? Math.ceil((used / count) * CHUNK_KEYS * 0.95) : Infinity);
     }
+    this.#lineCount = lineCount;
   }
 
   /** Returns the bytes that the line takes up. */
@@ -155,7 +169,7 @@ export class Lines extends KeySource {
   }
 
   #lineNumber(offset: number): number {
-    let line = 1;
+    let line = this.#linesBefore + 1;
     for (let at = 0; at < offset; at++) if (this.#text[at] === LINE_FEED) line++;
     return line;
   }
@@ -167,5 +181,5 @@ export class Lines extends KeySource {
  * Text in another encoding is a `TypeError`, because its keys would never be found.
  */
 export function lines(bytes: Uint8Array | ArrayBuffer): Lines {
-  return new Lines(checkBytes("bytes", bytes));
+  return new Lines(checkBytes("bytes", bytes), 0);
 }
