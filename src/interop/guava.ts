@@ -1,0 +1,191 @@
+import source from "#kernels/guava";
+import { ENCODE_BYTES, ENCODE_INTEGER, ENCODE_UTF8, ENCODE_UTF16 } from "../../assembly/foreign/encodings.ts";
+import { TEXT, TEXT_BYTES } from "../../assembly/layout.ts";
+import { checkErrorRate, checkInteger, checkOptions, reject } from "../arguments.ts";
+import { IncompatibleFilterError } from "../errors.ts";
+import { Filter } from "../filter.ts";
+import type { Kernel } from "../memory/kernel.ts";
+import { MAX_FILTER_BYTES } from "../memory/region.ts";
+import { checkChoice, type Encoding } from "./encoding.ts";
+import { estimate, type ForeignInfo, JavaFilter } from "./java-filter.ts";
+import { logOfRate, optimalBits } from "./logarithm.ts";
+import { checkStored, damaged, refuseNative, viewOf } from "./saved.ts";
+import { keepSurrogate, replaceSurrogate } from "./surrogates.ts";
+import { type JavaExports, javaTable, type Table } from "./table.ts";
+
+/** The method of Guava's `Funnels` that the Java side uses. `stringUtf8` is `stringFunnel(UTF_8)`. */
+export type Funnel = "integer" | "long" | "stringUtf8" | "unencodedChars" | "byteArray";
+
+/** The options of a `GuavaFilter`. */
+export interface GuavaOptions {
+  /** Guava's `expectedInsertions`. */
+  capacity: number;
+  /** Guava's `fpp`. Default 0.03. */
+  errorRate?: number | undefined;
+  funnel: Funnel;
+}
+
+/**
+ * What a `GuavaFilter` reports about itself. The stream holds neither `capacity` nor `errorRate`,
+ * so for an imported filter they are those that its bits and hashes suit best.
+ */
+export interface GuavaInfo extends ForeignInfo {
+  kind: "guava";
+  funnel: Funnel;
+  strategy: "MURMUR128_MITZ_32" | "MURMUR128_MITZ_64";
+}
+
+interface GuavaExports extends JavaExports {
+  unite(target: number, source: number, length: number): void;
+}
+
+const kernel: Kernel<GuavaExports> = { source };
+
+const FUNNELS: Record<Funnel, Omit<Encoding, "title">> = {
+  integer: { id: ENCODE_INTEGER, integerBits: 32 },
+  long: { id: ENCODE_INTEGER, integerBits: 64 },
+  stringUtf8: { id: ENCODE_UTF8, surrogates: replaceSurrogate },
+  unencodedChars: { id: ENCODE_UTF16, surrogates: keepSurrogate },
+  byteArray: { id: ENCODE_BYTES },
+};
+
+/** In the order of their ordinals. */
+const STRATEGIES = ["MURMUR128_MITZ_32", "MURMUR128_MITZ_64"] as const;
+const HEADER_BYTES = 6;
+
+/** All of a filter but its bits. */
+class Shape {
+  constructor(
+    readonly funnel: Funnel,
+    readonly strategy: GuavaInfo["strategy"],
+    readonly bits: number,
+    readonly hashes: number,
+    readonly capacity = Math.max(1, Math.round((bits * Math.LN2) / hashes)),
+    readonly errorRate = 2 ** -hashes,
+  ) {}
+}
+
+function shapeFor(options: GuavaOptions): Shape {
+  const { capacity, errorRate = 0.03, funnel } = checkOptions(options, ["capacity", "errorRate", "funnel"]);
+  const keys = checkInteger("capacity", capacity, 0) || 1;
+  const bits = 64 * Math.ceil(optimalBits(keys, checkErrorRate(errorRate)) / 64);
+  const hashes = Math.max(1, Math.round(-logOfRate(errorRate) / Math.LN2));
+  if (hashes > 255)
+    reject(RangeError, "errorRate", "at least 1.3e-77, as Guava sets at most 255 bits a key", errorRate);
+  if (bits === 0 || bits > 8 * MAX_FILTER_BYTES) {
+    throw new RangeError(
+      `capacity ${keys} at errorRate ${errorRate} needs ${bits / 8} bytes, and a filter has 8 to ${MAX_FILTER_BYTES}`,
+    );
+  }
+  return new Shape(checkChoice("funnel", funnel, FUNNELS), "MURMUR128_MITZ_64", bits, hashes, keys, errorRate);
+}
+
+function readShape(stream: Uint8Array, funnel: Funnel): Shape {
+  refuseNative("Guava", stream);
+  const [ordinal = 0, hashes = 0] = stream;
+  if (ordinal === 0xac && hashes === 0xed) damaged("Guava", "it is Java object serialization; save it with writeTo");
+  if (stream.length < HEADER_BYTES) damaged("Guava", `it is cut short after ${stream.length} bytes`);
+  const strategy = STRATEGIES[ordinal] ?? damaged("Guava", `it has the unknown strategy ${ordinal}`);
+  const words = viewOf(stream).getInt32(2);
+  if (hashes === 0 || words < 1) damaged("Guava", `it has ${hashes} hashes and ${words} words`);
+  const length = HEADER_BYTES + 8 * words;
+  if (stream.length < length) damaged("Guava", `it is cut short after ${stream.length} of ${length} bytes`);
+  if (8 * words > MAX_FILTER_BYTES) damaged("Guava", `it is larger than ${MAX_FILTER_BYTES} bytes`);
+  return new Shape(funnel, strategy, 64 * words, hashes);
+}
+
+/** Guava's `BloomFilter`, bit for bit. It does not grow: past `capacity` its rate climbs. */
+export class GuavaFilter extends JavaFilter {
+  readonly #shape: Shape;
+  readonly #table: Table<GuavaExports>;
+
+  /** An empty filter, sized as `BloomFilter.create` sizes it in Guava 33.4. */
+  constructor(options: GuavaOptions);
+  /** @internal */
+  constructor(shape: Shape);
+  constructor(source: GuavaOptions | Shape) {
+    const shape = source instanceof Shape ? source : shapeFor(source);
+    const { funnel, strategy, bits, hashes } = shape;
+    const encoding = { ...FUNNELS[funnel], title: `the "${funnel}" funnel` };
+    const link = { bytes: bits / 8, modulus: bits, hashes };
+    const table = javaTable(kernel, encoding, link, strategy === "MURMUR128_MITZ_32");
+    super(table);
+    this.#shape = shape;
+    this.#table = table;
+  }
+
+  /** Opens what `writeTo` wrote and, like `readFrom`, ignores what follows. Damaged bytes are a `CorruptFilterError`. */
+  static import(bytes: Uint8Array | ArrayBuffer, options: { funnel: Funnel }): GuavaFilter {
+    const stream = checkStored("bytes", bytes);
+    const shape = readShape(stream, checkChoice("funnel", checkOptions(options, ["funnel"]).funnel, FUNNELS));
+    const filter = new GuavaFilter(shape);
+    filter.#table.payload.set(stream.subarray(HEADER_BYTES, HEADER_BYTES + shape.bits / 8));
+    return filter;
+  }
+
+  /** The bytes that `writeTo` writes and `readFrom` reads. */
+  export(): Uint8Array {
+    const { strategy, hashes, bits } = this.#shape;
+    const { payload } = this.#table;
+    const stream = new Uint8Array(HEADER_BYTES + payload.length);
+    stream.set([STRATEGIES.indexOf(strategy), hashes]);
+    viewOf(stream).setInt32(2, bits / 64);
+    stream.set(payload, HEADER_BYTES);
+    return stream;
+  }
+
+  /** `count` is Guava's `approximateElementCount`, and `currentErrorRate` its `expectedFpp`. */
+  info(): GuavaInfo {
+    const { capacity, errorRate, bits, hashes, funnel, strategy } = this.#shape;
+    const statistics = estimate(bits, hashes, this.#table.census()[0] as number);
+    return { kind: "guava", capacity, bytes: bits / 8, errorRate, ...statistics, funnel, strategy };
+  }
+
+  /** Whether `union` takes the other filter: it has the same bits, hashes, strategy and funnel. */
+  isCompatible(other: GuavaFilter): boolean {
+    return other instanceof GuavaFilter && this.#difference(other) === undefined;
+  }
+
+  /** A new filter with the keys of both: the bits that `putAll` leaves. */
+  union(other: GuavaFilter): GuavaFilter {
+    if (!(other instanceof GuavaFilter)) {
+      reject(
+        (other as unknown) instanceof Filter ? IncompatibleFilterError : TypeError,
+        "other",
+        "a GuavaFilter",
+        other,
+      );
+    }
+    const difference = this.#difference(other);
+    if (difference) {
+      throw new IncompatibleFilterError(
+        `Cannot merge the filters: ${difference}. Give every part the same options, with a capacity for the keys of all parts`,
+      );
+    }
+    const added = other.#table.payload;
+    const result = this.clone();
+    const { exports, region } = result.#table.engine;
+    const target = result.#table.payload.byteOffset;
+    // The two may be in different memories, so one passes through the scratch area.
+    for (let at = 0; at < added.length; at += TEXT_BYTES) {
+      const piece = added.subarray(at, at + TEXT_BYTES);
+      region.arena.text.set(piece);
+      exports.unite(target + at, TEXT, piece.length);
+    }
+    return result;
+  }
+
+  /** An independent copy. */
+  clone(): GuavaFilter {
+    const { payload } = this.#table;
+    const copy = new GuavaFilter(this.#shape);
+    copy.#table.payload.set(payload);
+    return copy;
+  }
+
+  #difference(other: GuavaFilter): string | undefined {
+    const [ours, theirs] = [this.#shape, other.#shape];
+    const name = (["bits", "hashes", "strategy", "funnel"] as const).find((field) => ours[field] !== theirs[field]);
+    return name && `${name} is ${ours[name]} in one and ${theirs[name]} in the other`;
+  }
+}

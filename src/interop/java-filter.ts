@@ -1,0 +1,65 @@
+import { OP_ADD, OP_CONTAINS } from "../../assembly/layout.ts";
+import { isBytes } from "../arguments.ts";
+import { type FilterInfo, WritableFilter } from "../filter.ts";
+import type { Batch } from "../keys/batch.ts";
+import { bigintTag, type Key } from "../keys/key.ts";
+import { encodedKeys, isPlainText } from "./encoded-keys.ts";
+import type { Encoding } from "./encoding.ts";
+import type { Table } from "./table.ts";
+
+/** What the filters of other systems report about themselves. */
+export interface ForeignInfo extends FilterInfo {
+  bits: number;
+  /** The bits that a new key sets. */
+  hashes: number;
+  /** The share of the bits that are set. */
+  fill: number;
+}
+
+/** The statistics of one plain Bloom filter, by the formulas of Guava and Redisson. */
+export function estimate(
+  bits: number,
+  hashes: number,
+  setBits: number,
+): Pick<ForeignInfo, "bits" | "hashes" | "fill" | "count" | "currentErrorRate"> {
+  const fill = setBits / bits;
+  // Half a bit stays clear in the count, which would be infinite for a saturated filter.
+  const count = Math.round((-Math.log1p(-Math.min(setBits, bits - 0.5) / bits) * bits) / hashes);
+  return { count, currentErrorRate: fill ** hashes, bits, hashes, fill };
+}
+
+/** A filter whose keys pass through a funnel or codec. */
+export abstract class JavaFilter extends WritableFilter {
+  readonly #encoding: Encoding;
+  readonly #readsText: boolean;
+
+  /** @internal */
+  constructor({ engine, encoding }: Table) {
+    super(engine);
+    this.#encoding = encoding;
+    this.#readsText = encoding.surrogates !== undefined;
+  }
+
+  override contains(key: Key): boolean {
+    return this.#isPlain(key) ? this.engine.apply(OP_CONTAINS, key) : this.containsMany([key])[0] === 1;
+  }
+
+  override containsMany(keys: Batch): Uint8Array {
+    return this.engine.applyMany(OP_CONTAINS, encodedKeys(this.#encoding, keys));
+  }
+
+  override add(key: Key): boolean {
+    return this.#isPlain(key) ? this.engine.apply(OP_ADD, key) : this.addMany([key])[0] === 1;
+  }
+
+  override addMany(keys: Batch): Uint8Array {
+    return this.engine.applyMany(OP_ADD, encodedKeys(this.#encoding, keys));
+  }
+
+  /** The route for one key cannot tell bytes from text, or keep a lone surrogate. */
+  #isPlain(key: Key): boolean {
+    if (!this.#readsText) return true;
+    if (typeof key === "string") return isPlainText(key);
+    return typeof key === "bigint" ? bigintTag(key) !== 0 : !isBytes(key);
+  }
+}

@@ -1,0 +1,177 @@
+import source from "#kernels/redisbloom";
+import { ENCODE_BYTES } from "../../assembly/foreign/encodings.ts";
+import { checkInteger, checkOptions } from "../arguments.ts";
+import { FilterFullError } from "../errors.ts";
+import { WritableFilter } from "../filter.ts";
+import type { Kernel } from "../memory/kernel.ts";
+import { MAX_FILTER_BYTES } from "../memory/region.ts";
+import type { ForeignInfo } from "./java-filter.ts";
+import {
+  Chain,
+  type ChainLink,
+  checkReservation,
+  NON_SCALING,
+  newChain,
+  newLink,
+  REDISBLOOM_OPTIONS,
+  type RedisBloomOptions,
+  WIDE_HASH,
+} from "./redisbloom-chain.ts";
+import { headerBytes, MAX_LINKS, readDump, totalCount, writeHeader } from "./redisbloom-header.ts";
+import { checkStored } from "./saved.ts";
+import { type ForeignExports, Table, totalBytes } from "./table.ts";
+
+/** What a `RedisBloomFilter` reports about itself. `count` is exactly what `BF.CARD` gives. */
+export interface RedisBloomInfo extends ForeignInfo {
+  kind: "redisbloom";
+  /** The number of links: `BF.INFO`'s "Number of filters". */
+  stages: number;
+  /** Null if the filter does not scale. */
+  expansion: number | null;
+}
+
+/** The arguments of one `BF.LOADCHUNK`, after the key. */
+export type RedisBloomChunk = [iterator: number, data: Uint8Array];
+
+interface RedisBloomExports extends ForeignExports {
+  roomLeft(head: number): number;
+}
+
+const kernel: Kernel<RedisBloomExports> = { source };
+
+function roomIn({ capacity, count }: ChainLink): number {
+  return capacity - count;
+}
+
+function chainFor(options: RedisBloomOptions): Chain {
+  const chain = newChain(checkReservation(checkOptions(options, REDISBLOOM_OPTIONS)));
+  const bytes = totalBytes(chain.links);
+  if (bytes <= MAX_FILTER_BYTES) return chain;
+  throw new RangeError(
+    `capacity ${options.capacity} at errorRate ${options.errorRate} needs ${bytes} bytes, and a filter has at most ${MAX_FILTER_BYTES}`,
+  );
+}
+
+/** The filter behind RedisBloom's `BF.*` commands, bit for bit, with its chain of ever larger links. */
+export class RedisBloomFilter extends WritableFilter {
+  readonly #options: number;
+  readonly #expansion: number;
+  readonly #table: Table<RedisBloomExports, ChainLink>;
+
+  /** An empty filter, as `BF.RESERVE` makes it in RedisBloom 8. */
+  constructor(options?: RedisBloomOptions);
+  /** @internal */
+  constructor(chain: Chain);
+  constructor(source: RedisBloomOptions | Chain = {}) {
+    const { options, expansion, links } = source instanceof Chain ? source : chainFor(source);
+    const encoding = { id: ENCODE_BYTES, title: "RedisBloom" };
+    const table = new Table(kernel, encoding, !(options & WIDE_HASH), links, roomIn(links.at(-1) as ChainLink));
+    super(table.engine);
+    this.#options = options;
+    this.#expansion = expansion;
+    this.#table = table;
+    table.engine.makeRoom = () => this.#scale();
+  }
+
+  /** Opens the data of every `BF.SCANDUMP` reply, joined in order. Damaged bytes are a `CorruptFilterError`. */
+  static import(bytes: Uint8Array | ArrayBuffer): RedisBloomFilter {
+    const dump = checkStored("bytes", bytes);
+    const chain = readDump(dump);
+    const filter = new RedisBloomFilter(chain);
+    filter.#table.payload.set(dump.subarray(headerBytes(chain.links.length)));
+    return filter;
+  }
+
+  /** The data of every `BF.SCANDUMP` reply, joined in order. */
+  export(): Uint8Array {
+    const chain = this.#chain;
+    const { payload } = this.#table;
+    const dump = new Uint8Array(headerBytes(chain.links.length) + payload.length);
+    writeHeader(chain, dump);
+    dump.set(payload, dump.length - payload.length);
+    return dump;
+  }
+
+  /**
+   * The export in the pieces that `BF.SCANDUMP` gives and `BF.LOADCHUNK` takes.
+   * @param maxBytes The largest piece of bits. By default 16 MiB, as on the server.
+   */
+  exportChunks(maxBytes = 1 << 24): RedisBloomChunk[] {
+    checkInteger("maxBytes", maxBytes, 1);
+    const dump = this.export();
+    const { links } = this.#table;
+    const body = dump.subarray(headerBytes(links.length));
+    const chunks: RedisBloomChunk[] = [[1, dump.subarray(0, headerBytes(links.length))]];
+    let at = 0;
+    for (const { bytes } of links) {
+      for (const linkEnd = at + bytes; at < linkEnd; ) {
+        const end = Math.min(at + maxBytes, linkEnd);
+        chunks.push([end + 1, body.subarray(at, end)]);
+        at = end;
+      }
+    }
+    return chunks;
+  }
+
+  info(): RedisBloomInfo {
+    const { links } = this.#chain;
+    const census = this.#table.census();
+    const scales = !(this.#options & NON_SCALING);
+    let capacity = 0;
+    let setBits = 0;
+    let currentErrorRate = 0;
+    for (const [index, link] of links.entries()) {
+      const set = census[index] as number;
+      capacity += link.capacity;
+      setBits += set;
+      currentErrorRate += Math.min(1, set / link.modulus) ** link.hashes * (1 - currentErrorRate);
+    }
+    const bytes = totalBytes(links);
+    return {
+      kind: "redisbloom",
+      capacity,
+      count: totalCount(links),
+      bytes,
+      errorRate: Math.min(1, (links[0] as ChainLink).errorRate * (scales ? 2 : 1)),
+      currentErrorRate,
+      bits: 8 * bytes,
+      hashes: (links.at(-1) as ChainLink).hashes,
+      fill: setBits / (8 * bytes),
+      stages: links.length,
+      expansion: scales ? this.#expansion : null,
+    };
+  }
+
+  /** An independent copy. */
+  clone(): RedisBloomFilter {
+    return RedisBloomFilter.import(this.export());
+  }
+
+  /** With the count of the newest link, which the kernel keeps, brought up to date. */
+  get #chain(): Chain {
+    const { engine, links } = this.#table;
+    const newest = links.at(-1) as ChainLink;
+    newest.count = newest.capacity - engine.exports.roomLeft(engine.region.start);
+    return new Chain(this.#options, this.#expansion, links);
+  }
+
+  #scale(): void {
+    const { options, expansion, links } = this.#chain;
+    const { capacity, errorRate } = links.at(-1) as ChainLink;
+    if (options & NON_SCALING) {
+      throw new FilterFullError(`The filter is full: it does not scale, and holds its capacity of ${capacity} keys`);
+    }
+    if (errorRate / 2 === 0 || links.length === MAX_LINKS) {
+      throw new FilterFullError(`The filter is full: its rate cannot be halved for link ${links.length + 1}`);
+    }
+    const link = newLink(options, capacity * expansion, errorRate / 2);
+    if (totalBytes([...links, link]) > MAX_FILTER_BYTES) {
+      throw new FilterFullError(`The filter is full: its next link would take it past ${MAX_FILTER_BYTES} bytes`);
+    }
+    try {
+      this.#table.append(link, roomIn(link));
+    } catch (cause) {
+      throw new FilterFullError("The filter is full: there is no memory for it to grow into", { cause });
+    }
+  }
+}

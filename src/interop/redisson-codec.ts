@@ -1,0 +1,40 @@
+import source from "#kernels/redisson";
+import { ENCODE_BYTES, ENCODE_INTEGER, ENCODE_KRYO, ENCODE_UTF8 } from "../../assembly/foreign/encodings.ts";
+import type { Kernel } from "../memory/kernel.ts";
+import { checkChoice, type Encoding } from "./encoding.ts";
+import { keepSurrogate, replaceLikeNetty } from "./surrogates.ts";
+import type { JavaExports } from "./table.ts";
+
+/** The codec that the Java side uses. Redisson's default is `Kryo5Codec`. */
+export type Codec = "StringCodec" | "LongCodec" | "IntegerCodec" | "ByteArrayCodec" | "Kryo5Codec";
+
+/** How a Redisson filter encodes its keys. Redis does not record it. */
+export interface CodecOptions {
+  codec: Codec;
+  /** Under `Kryo5Codec`, the Java class of integer keys. Their decimal text then counts as them too. */
+  integers?: "Integer" | "Long" | undefined;
+}
+
+export interface RedissonExports extends JavaExports {
+  listOffsets(head: number, from: number, to: number): void;
+}
+
+export const redissonKernel: Kernel<RedissonExports> = { source };
+
+const CODECS: Record<Codec, Omit<Encoding, "title">> = {
+  StringCodec: { id: ENCODE_UTF8, surrogates: replaceLikeNetty },
+  LongCodec: { id: ENCODE_INTEGER, integerBits: 64 },
+  IntegerCodec: { id: ENCODE_INTEGER, integerBits: 32 },
+  ByteArrayCodec: { id: ENCODE_BYTES },
+  Kryo5Codec: { id: ENCODE_KRYO, surrogates: keepSurrogate },
+};
+
+export function encodingFor({ codec, integers }: CodecOptions): Encoding {
+  const encoding = { ...CODECS[checkChoice("codec", codec, CODECS)], title: codec };
+  if (integers === undefined) return encoding;
+  const widths = { Integer: 32, Long: 64 } as const;
+  const integerBits = widths[checkChoice("integers", integers, widths)];
+  if (codec === "Kryo5Codec") return { ...encoding, integerBits, title: `${codec} with integers "${integers}"` };
+  // The other codecs write both classes as the same decimal text.
+  return encoding;
+}

@@ -1,0 +1,108 @@
+import { checkOptions } from "../arguments.ts";
+import { estimate, type ForeignInfo, JavaFilter } from "./java-filter.ts";
+import { type Codec, type CodecOptions, encodingFor, redissonKernel } from "./redisson-codec.ts";
+import { Layout, layoutFor, type RedissonConfig, readLayout } from "./redisson-config.ts";
+import { checkStored, damaged } from "./saved.ts";
+import { javaTable, type Table } from "./table.ts";
+
+/** The options of a `RedissonFilter`. */
+export interface RedissonOptions extends CodecOptions {
+  /** `tryInit`'s `expectedInsertions`. */
+  capacity: number;
+  /** `tryInit`'s `falseProbability`. */
+  errorRate: number;
+}
+
+/** The options of `RedissonFilter.import`. */
+export interface RedissonImportOptions extends CodecOptions {
+  /** The fields of the hash at `{name}:config`, as HGETALL gives them. */
+  config: Readonly<Record<string, string | number>> | ReadonlyMap<string, string>;
+}
+
+/** What a Redisson filter reports about itself. */
+export interface RedissonInfo extends ForeignInfo {
+  kind: "redisson";
+  codec: Codec;
+  integers?: "Integer" | "Long";
+}
+
+export function redissonInfo(layout: Layout, { codec, integers }: CodecOptions, setBits: number): RedissonInfo {
+  const { bits, hashes, capacity, errorRate } = layout;
+  const statistics = estimate(bits, hashes, setBits);
+  const bytes = Math.ceil(bits / 8);
+  return { kind: "redisson", capacity, bytes, errorRate, ...statistics, codec, ...(integers && { integers }) };
+}
+
+function checkBitmap(bitmap: Uint8Array, bits: number): void {
+  const lastByte = Math.floor(bits / 8);
+  if (bitmap.length > Math.ceil(bits / 8) || (bitmap[lastByte] ?? 0) & (0xff >> (bits % 8))) {
+    damaged("Redisson", `its bitmap of ${bitmap.length} bytes runs past the ${bits} bits that its config gives`);
+  }
+}
+
+/** Redisson's `RBloomFilter`, bit for bit. It does not grow: past `capacity` its rate climbs. */
+export class RedissonFilter extends JavaFilter {
+  readonly #layout: Layout;
+  readonly #codec: CodecOptions;
+  readonly #table: Table;
+  /** A string in Redis never gets shorter, even if it ends in zeros. */
+  #importedBytes = 0;
+
+  /** An empty filter, sized as `tryInit` sizes it. */
+  constructor(options: RedissonOptions);
+  /** @internal */
+  constructor(options: CodecOptions, layout: Layout);
+  constructor(options: Partial<RedissonOptions> & CodecOptions, stored?: Layout) {
+    const { capacity, errorRate, codec, integers } = checkOptions(options, [
+      "capacity",
+      "errorRate",
+      "codec",
+      "integers",
+    ]);
+    const layout = stored instanceof Layout ? stored : layoutFor(capacity, errorRate);
+    const link = { bytes: Math.ceil(layout.bits / 8), modulus: layout.bits, hashes: layout.hashes };
+    const table = javaTable(redissonKernel, encodingFor(options), link);
+    super(table);
+    this.#layout = layout;
+    this.#codec = { codec, integers };
+    this.#table = table;
+  }
+
+  /**
+   * Opens a filter from its two keys in Redis. A config that does not fit the bitmap is a `CorruptFilterError`.
+   * @param bitmap What GET gives for the filter's name, which is null before the first add.
+   */
+  static import(bitmap: Uint8Array | ArrayBuffer | null, options: RedissonImportOptions): RedissonFilter {
+    const bytes = bitmap === null ? new Uint8Array() : checkStored("bitmap", bitmap);
+    const { config, ...codec } = checkOptions(options, ["config", "codec", "integers"]);
+    const layout = readLayout(config);
+    checkBitmap(bytes, layout.bits);
+    const filter = new RedissonFilter(codec, layout);
+    filter.#table.payload.set(bytes);
+    filter.#importedBytes = bytes.length;
+    return filter;
+  }
+
+  /** The fields to store at `{name}:config`, beside the export. */
+  get config(): RedissonConfig {
+    return { ...this.#layout.config };
+  }
+
+  /** The bitmap as Redis holds it, which ends at the last byte that has a bit set. */
+  export(): Uint8Array {
+    const { payload } = this.#table;
+    let length = payload.length;
+    while (length > this.#importedBytes && payload[length - 1] === 0) length--;
+    return payload.slice(0, length);
+  }
+
+  /** `count` is Redisson's `count()`. */
+  info(): RedissonInfo {
+    return redissonInfo(this.#layout, this.#codec, this.#table.census()[0] as number);
+  }
+
+  /** An independent copy. */
+  clone(): RedissonFilter {
+    return RedissonFilter.import(this.export(), { ...this.#codec, config: this.config });
+  }
+}

@@ -1,0 +1,115 @@
+import { LINK_RECORD_BYTES } from "../../assembly/foreign/encodings.ts";
+import { CHUNK_KEYS, HEAD_BYTES } from "../../assembly/layout.ts";
+import { Engine, type FilterExports } from "../engine.ts";
+import type { Kernel } from "../memory/kernel.ts";
+import type { TextExports } from "./encoded-keys.ts";
+import { type Encoding, rejectRefused } from "./encoding.ts";
+
+/** The exports of assembly/foreign that all three kernels have. */
+export interface ForeignExports extends FilterExports {
+  describeKeys(head: number, encoding: number, integerBits: number, legacy: boolean): void;
+  describeLink(
+    head: number,
+    table: number,
+    index: number,
+    offset: number,
+    modulus: number,
+    hashes: number,
+    room: number,
+  ): void;
+  countBits(start: number, length: number): number;
+}
+
+/** The exports of a kernel whose encodings can refuse a key. */
+export interface JavaExports extends ForeignExports, TextExports {
+  firstRefused(from: number, to: number): number;
+}
+
+/** One plain Bloom filter. Only RedisBloom has more than one. */
+export interface Link {
+  bytes: number;
+  /** The number of bits in use: at least 1, and at most eight for each byte. */
+  modulus: number;
+  hashes: number;
+}
+
+/** The smallest rate that a double holds needs 1,075. More would only be a way to stall a reader. */
+export const MAX_HASHES = 1100;
+
+export function totalBytes(links: readonly { bytes: number }[]): number {
+  return links.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+function regionBytes(links: readonly Link[]): number {
+  return HEAD_BYTES + totalBytes(links) + LINK_RECORD_BYTES * links.length;
+}
+
+/** A foreign filter's memory: the head, each link's bits as its system stores them, then the link records. */
+export class Table<Exports extends ForeignExports = ForeignExports, Part extends Link = Link> {
+  readonly engine: Engine<Exports>;
+
+  /**
+   * @param legacy Whether the filter uses its system's older, 32-bit scheme.
+   * @param room The keys that the last link may still take.
+   */
+  constructor(
+    kernel: Kernel<Exports>,
+    readonly encoding: Encoding,
+    readonly legacy: boolean,
+    public links: readonly Part[],
+    room = Number.MAX_SAFE_INTEGER,
+  ) {
+    this.engine = new Engine(kernel, regionBytes(links));
+    const { exports, region } = this.engine;
+    exports.describeKeys(region.start, encoding.id, encoding.integerBits ?? 0, legacy);
+    this.#describe(room);
+  }
+
+  /** Every link's bits, valid until the table grows. */
+  get payload(): Uint8Array {
+    return this.engine.region.view(HEAD_BYTES, totalBytes(this.links));
+  }
+
+  /** The number of set bits in each link. */
+  census(): number[] {
+    const { exports } = this.engine;
+    let end = this.payload.byteOffset;
+    return this.links.map(({ bytes }) => {
+      end += bytes;
+      return exports.countBits(end - bytes, bytes);
+    });
+  }
+
+  append(link: Part, room: number): void {
+    const older = this.links;
+    const links = [...older, link];
+    this.engine.grow(regionBytes(links));
+    // The new bits start where the records were.
+    this.engine.region.view(HEAD_BYTES + totalBytes(older), LINK_RECORD_BYTES * older.length).fill(0);
+    this.links = links;
+    this.#describe(room);
+  }
+
+  #describe(room: number): void {
+    const { exports, region } = this.engine;
+    const records = HEAD_BYTES + totalBytes(this.links);
+    let offset = HEAD_BYTES;
+    for (const [index, { bytes, modulus, hashes }] of this.links.entries()) {
+      exports.describeLink(region.start, records, index, offset, modulus, hashes, room);
+      offset += bytes;
+    }
+  }
+}
+
+/** The one link of a Guava or Redisson filter. It never fills, so its kernel stops only at a refused key. */
+export function javaTable<Exports extends JavaExports>(
+  kernel: Kernel<Exports>,
+  encoding: Encoding,
+  link: Link,
+  legacy = false,
+): Table<Exports> {
+  const table = new Table(kernel, encoding, legacy, [link]);
+  const { engine } = table;
+  engine.makeRoom = () => rejectRefused(encoding, engine.region.arena, engine.exports.firstRefused(0, CHUNK_KEYS));
+  return table;
+}
