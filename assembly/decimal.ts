@@ -2,7 +2,7 @@
 export let parsedInteger: u64 = 0;
 
 /** Whether the text is exactly how an integer from -2^63 to 2^64 - 1 prints. */
-export function parseDecimal(start: usize, length: usize): bool {
+@inline export function parseDecimal(start: usize, length: usize): bool {
   const end = start + length;
   const negative = load<u8>(start) == 0x2d;
   let at = start + <usize>negative;

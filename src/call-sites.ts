@@ -16,17 +16,16 @@ export function siteFor(applyKey: ApplyKey): number {
   return sites.get(applyKey) as number;
 }
 
-// biome-ignore format: the cases are alike on purpose, and read best as a table
+// Comparisons, because the jump table of a switch measured slower.
+// biome-ignore format: the lines are alike on purpose, and read best as a table
 export function callAt(site: number, apply: ApplyKey, head: number, op: number, tag: number, low: number, high: number): number {
-  switch (site) {
-    case 0: return apply(head, op, tag, low, high);
-    case 1: return apply(head, op, tag, low, high);
-    case 2: return apply(head, op, tag, low, high);
-    case 3: return apply(head, op, tag, low, high);
-    case 4: return apply(head, op, tag, low, high);
-    case 5: return apply(head, op, tag, low, high);
-    case 6: return apply(head, op, tag, low, high);
-    case 7: return apply(head, op, tag, low, high);
-    default: return apply(head, op, tag, low, high);
-  }
+  if (site === 0) return apply(head, op, tag, low, high);
+  if (site === 1) return apply(head, op, tag, low, high);
+  if (site === 2) return apply(head, op, tag, low, high);
+  if (site === 3) return apply(head, op, tag, low, high);
+  if (site === 4) return apply(head, op, tag, low, high);
+  if (site === 5) return apply(head, op, tag, low, high);
+  if (site === 6) return apply(head, op, tag, low, high);
+  if (site === 7) return apply(head, op, tag, low, high);
+  return apply(head, op, tag, low, high);
 }

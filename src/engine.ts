@@ -1,8 +1,17 @@
-import { CHUNK_KEYS, FLAGS, HASHES, NO_ROOM, OP_CONTAINS, TAG_INT64, TAG_UINT64, VALUES } from "../assembly/layout.ts";
+import {
+  CHUNK_KEYS,
+  FLAGS,
+  HASHES,
+  NO_ROOM,
+  OP_CONTAINS,
+  TAG_OVERSIZED,
+  TAG_UINT64,
+  VALUES,
+} from "../assembly/layout.ts";
 import { type ApplyKey, callAt, siteFor } from "./call-sites.ts";
 import { type Batch, feedBatch, knownSize } from "./keys/batch.ts";
 import type { HashExports, HashSink } from "./keys/hashing.ts";
-import { type Key, OVERSIZED, stageOther, stageString } from "./keys/key.ts";
+import { type Key, stageOther, stageString } from "./keys/key.ts";
 import type { Arena } from "./memory/arena.ts";
 import type { Kernel } from "./memory/kernel.ts";
 import { Region } from "./memory/region.ts";
@@ -56,16 +65,18 @@ export class Engine<Exports extends FilterExports = FilterExports> {
     } else if (typeof key === "number" && (key | 0) === key) {
       low = key | 0;
       high = low >> 31;
-      tag = low < 0 ? TAG_INT64 : TAG_UINT64;
+      tag = TAG_UINT64 + high;
     } else {
       const arena = this.#arena ?? disposed();
       tag = stageOther(arena, key);
       low = arena.int32[VALUES / 4] as number;
       high = arena.int32[VALUES / 4 + 1] as number;
     }
-    const answer = tag === OVERSIZED ? NO_ROOM : callAt(this.#site, this.#applyKey, this.#start, op, tag, low, high);
+    const answer =
+      tag === TAG_OVERSIZED ? NO_ROOM : callAt(this.#site, this.#applyKey, this.#start, op, tag, low, high);
     // The batch route knows how to make room and how to hash a key of any length.
-    return (answer === NO_ROOM ? this.applyMany(op, [key])[0] : answer) === 1;
+    if (answer === NO_ROOM) return this.applyMany(op, [key])[0] === 1;
+    return answer === 1;
   }
 
   applyMany(op: number, keys: Batch): Uint8Array {

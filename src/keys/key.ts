@@ -1,5 +1,5 @@
 // Checks one key and puts it where a kernel can hash it.
-import { TAG_INT64, TAG_UINT64, TEXT, TEXT_BYTES, VALUES } from "../../assembly/layout.ts";
+import { TAG_INT64, TAG_OVERSIZED, TAG_UINT64, TEXT, TEXT_BYTES, VALUES } from "../../assembly/layout.ts";
 import { isBytes, reject } from "../arguments.ts";
 import type { Arena } from "../memory/arena.ts";
 
@@ -9,8 +9,6 @@ export type Key = string | number | bigint | Uint8Array;
 export const MAX_KEY_BYTES = 1 << 28;
 /** A UTF-16 unit takes at most three bytes of UTF-8. */
 export const MAX_TEXT_UNITS = (TEXT_BYTES / 3) | 0;
-/** In place of a tag: the key is too long for the scratch area. */
-export const OVERSIZED = -100;
 
 /** From this length, the fixed cost of `encodeInto` is less than that of reading each character. */
 const ENCODE_FROM_UNITS = 28;
@@ -28,7 +26,7 @@ export function bigintTag(key: bigint): number {
   return BigInt.asIntN(64, key) === key ? TAG_INT64 : 0;
 }
 
-/** Returns the length of the UTF-8 now at TEXT, or OVERSIZED. */
+/** Returns the length of the UTF-8 now at TEXT, or TAG_OVERSIZED. */
 export function stageString(arena: Arena, key: string): number {
   const length = key.length;
   if (length < ENCODE_FROM_UNITS) {
@@ -52,10 +50,10 @@ export function stageString(arena: Arena, key: string): number {
     words[(TEXT + at) >> 2] = tail;
     if (allBits < 0x80) return length;
   }
-  return length > MAX_TEXT_UNITS ? OVERSIZED : encoder.encodeInto(key, arena.text).written;
+  return length > MAX_TEXT_UNITS ? TAG_OVERSIZED : encoder.encodeInto(key, arena.text).written;
 }
 
-/** Stages bytes at TEXT or an integer at VALUES. Returns the length or the tag, or OVERSIZED. */
+/** Stages bytes at TEXT or an integer at VALUES. Returns the length or the tag, or TAG_OVERSIZED. */
 export function stageOther(arena: Arena, key: unknown): number {
   if (typeof key === "number" && Number.isSafeInteger(key)) {
     arena.int32[VALUES / 4] = key;
@@ -67,7 +65,7 @@ export function stageOther(arena: Arena, key: unknown): number {
     return bigintTag(key) || stageString(arena, `${key}`);
   }
   if (!isBytes(key)) rejectKey(key);
-  if (key.length > TEXT_BYTES) return OVERSIZED;
+  if (key.length > TEXT_BYTES) return TAG_OVERSIZED;
   arena.text.set(key);
   return key.length;
 }
