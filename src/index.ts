@@ -1,7 +1,9 @@
 export { BloomFilter, type BloomInfo, type BloomPlan } from "./bloom/bloom-filter.ts";
 export type { BloomOptions } from "./bloom/options.ts";
+export { CuckooFilter, type CuckooInfo, type CuckooOptions } from "./cuckoo/cuckoo-filter.ts";
 export { CorruptFilterError, FilterFullError, IncompatibleFilterError } from "./errors.ts";
 export type { Filter, FilterInfo, WritableFilter } from "./filter.ts";
+export { FuseFilter, type FuseInfo, type FuseOptions } from "./fuse/fuse-filter.ts";
 export { importFilter } from "./import-filter.ts";
 export type { Batch } from "./keys/batch.ts";
 export type { Key } from "./keys/key.ts";

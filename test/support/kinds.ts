@@ -1,4 +1,4 @@
-import { BloomFilter } from "../../src/index.ts";
+import { BloomFilter, CuckooFilter, FuseFilter } from "../../src/index.ts";
 
 /**
  * The kinds that the contract suite runs over.
@@ -11,4 +11,11 @@ export const KINDS = [
     create: (options) => new BloomFilter(options),
     build: (keys, options) => BloomFilter.from(keys, options),
   },
+  {
+    name: "cuckoo",
+    Class: CuckooFilter,
+    create: (options) => new CuckooFilter(options),
+    build: (keys, options) => CuckooFilter.from(keys, options),
+  },
+  { name: "fuse", Class: FuseFilter, build: (keys, options) => FuseFilter.from(keys, options) },
 ];

@@ -1,0 +1,142 @@
+// A cuckoo filter. Keys with the same buckets and fingerprint cannot be told apart, so every add
+// is recorded, in a slot or in a counter, and every delete takes away one record.
+import { storedHash } from "../hash";
+import { FLAGS, NO_ROOM, OP_ADD, OP_CONTAINS, REPORT } from "../layout";
+import { bitsAt, reduce } from "../packed";
+import { Buckets } from "./buckets";
+import { Counters, idOf } from "./counters";
+import { COUNT_AT_LIMIT, COUNTERS_FULL, TABLE_FULL } from "./layout";
+
+/** Up to here a table stays in the processor's caches, and fetching ahead only adds work. */
+const CACHED_BUCKETS: u32 = 1 << 18;
+
+function refuse(cause: i32): i32 {
+  store<i32>(REPORT, cause);
+  return NO_ROOM;
+}
+
+/** The filter's head. */
+@unmanaged
+export class Multiset extends Buckets {
+  occupied: u32;
+  /** The occupied slots that are second copies. Distinct keys that collide are cheaper there than in counters. */
+  twins: u32;
+  /** Past this many different fingerprints the error rate would be broken. */
+  maxDistinct: u32;
+  countersOffset: u32;
+
+  @inline get counters(): Counters {
+    return changetype<Counters>(changetype<usize>(this) + this.countersOffset);
+  }
+
+  @inline contains(hash: u64): bool {
+    const fingerprint = this.fingerprintOf(hash);
+    const first = reduce(hash, this.buckets);
+    return (this.match(first, fingerprint) | this.match(this.otherBucket(first, fingerprint), fingerprint)) != 0;
+  }
+
+  add(hash: u64): i32 {
+    const fingerprint = this.fingerprintOf(hash);
+    const first = reduce(hash, this.buckets);
+    const second = this.otherBucket(first, fingerprint);
+    const copies = popcnt(this.match(first, fingerprint)) + popcnt(this.match(second, fingerprint));
+    if (copies != 0) return this.repeat(first, second, fingerprint, copies == 1);
+    if (this.occupied - this.twins >= this.maxDistinct || !this.place(first, second, fingerprint)) {
+      return refuse(TABLE_FULL);
+    }
+    this.occupied++;
+    return 1;
+  }
+
+  private repeat(first: u32, second: u32, fingerprint: u64, alone: bool): i32 {
+    const counters = this.counters;
+    const id = idOf(first, second, fingerprint);
+    const counter = counters.at(counters.find(id));
+    if (counter.id != 0) {
+      if (counter.count == u32.MAX_VALUE) return refuse(COUNT_AT_LIMIT);
+      counter.count++;
+    } else if (alone && this.twins < counters.maxTwins && this.place(first, second, fingerprint)) {
+      this.occupied++;
+      this.twins++;
+    } else if (!counters.open(counter, id, 1)) {
+      return refuse(COUNTERS_FULL);
+    }
+    return 0;
+  }
+
+  remove(hash: u64): i32 {
+    const fingerprint = this.fingerprintOf(hash);
+    const first = reduce(hash, this.buckets);
+    const second = this.otherBucket(first, fingerprint);
+    const inFirst = this.match(first, fingerprint);
+    const inSecond = this.match(second, fingerprint);
+    if ((inFirst | inSecond) == 0) return 0;
+    if (this.counters.used != 0 && this.counters.decrement(idOf(first, second, fingerprint))) return 1;
+    const bucket = select<u32>(first, second, inFirst != 0);
+    this.toggle(this.slotOf(bucket, select<u64>(inFirst, inSecond, inFirst != 0)), fingerprint);
+    this.occupied--;
+    // Clamped, because an imported filter's word is taken for its twins.
+    const wasTwin = popcnt(inFirst) + popcnt(inSecond) > 1;
+    this.twins = min(this.twins - <u32>(wasTwin && this.twins != 0), this.occupied);
+    return 1;
+  }
+
+  @inline apply(op: i32, hash: u64): i32 {
+    if (op == OP_CONTAINS) return <i32>this.contains(hash);
+    return op == OP_ADD ? this.add(hash) : this.remove(hash);
+  }
+
+  /** Returns the index of the first key that found no room, or `to`. */
+  applyHashes(op: i32, from: usize, to: usize): usize {
+    if (this.buckets > CACHED_BUCKETS) this.fetchAhead(from, to);
+    for (let index = from; index < to; index++) {
+      const answer = this.apply(op, storedHash(index));
+      if (answer == NO_ROOM) return index;
+      store<u8>(index, <u8>answer, FLAGS);
+    }
+    return to;
+  }
+
+  /** Overlaps the cache misses of a chunk. The store keeps the loads alive. */
+  private fetchAhead(from: usize, to: usize): void {
+    let sum: u64 = 0;
+    for (let index = from; index < to; index++) {
+      const hash = storedHash(index);
+      const first = reduce(hash, this.buckets);
+      const second = this.otherBucket(first, this.fingerprintOf(hash));
+      sum += bitsAt(this.table, this.slotAt(first, 0)) + bitsAt(this.table, this.slotAt(second, 0));
+    }
+    store<u64>(REPORT, sum);
+  }
+
+  /** Writes each counter as a u64, the index of a slot of its key above its count, in no order. */
+  listCounters(list: usize): void {
+    const counters = this.counters;
+    for (let index: u32 = 0; index < counters.size; index++) {
+      const counter = counters.at(index);
+      if (counter.id == 0) continue;
+      const fingerprint = counter.id & 0xffffffff;
+      let bucket = <u32>(counter.id >> 32);
+      if (this.match(bucket, fingerprint) == 0) bucket = this.otherBucket(bucket, fingerprint);
+      const slot = this.slotOf(bucket, this.match(bucket, fingerprint));
+      store<u64>(list, ((slot / this.width) << 32) | counter.count);
+      list += 8;
+    }
+  }
+
+  /** The reverse of `listCounters`. False for a list that it could not have written. */
+  loadCounters(list: usize, length: u32): bool {
+    const counters = this.counters;
+    for (; length > 0; length--, list += 8) {
+      const count = load<u32>(list);
+      const bucket = load<u32>(list, 4) >> 2;
+      if (bucket >= this.buckets) return false;
+      const fingerprint = this.read(this.slotAt(bucket, load<u32>(list, 4) & 3));
+      if (fingerprint == 0 || count == 0) return false;
+      const id = idOf(bucket, this.otherBucket(bucket, fingerprint), fingerprint);
+      const counter = counters.at(counters.find(id));
+      if (counter.id != 0 || !counters.open(counter, id, count)) return false;
+    }
+    return true;
+  }
+}

@@ -1,0 +1,52 @@
+import { Multiset } from "../cuckoo/multiset";
+import { REPORT } from "../layout";
+import { hashOfKey } from "../native";
+
+export { measureStrings } from "../keys";
+export { checksum, hashIntegers, hashKeys, seedHash } from "../native";
+
+export function applyKey(filter: Multiset, op: i32, tag: i32, low: u32, high: u32): i32 {
+  return filter.apply(op, hashOfKey(filter, tag, low, high));
+}
+
+export function applyHashes(filter: Multiset, op: i32, from: usize, to: usize): usize {
+  return filter.applyHashes(op, from, to);
+}
+
+export function describeTable(filter: Multiset, buckets: u32, width: u32, maxDistinct: u32): void {
+  filter.shape(buckets, width);
+  filter.maxDistinct = maxDistinct;
+}
+
+/** Counts the slots of an imported table. False if it cannot hold that many twins. */
+export function adoptTable(filter: Multiset, twins: u32): bool {
+  filter.occupied = filter.countOccupied();
+  filter.twins = twins;
+  return twins <= filter.occupied;
+}
+
+/** The memory at `offset` must be zero. */
+export function describeCounters(filter: Multiset, offset: u32, size: u32, maxUsed: u32, maxTwins: u32, salt: u32): void {
+  assert(maxUsed < size, "no counter would stay free");
+  filter.countersOffset = offset;
+  const counters = filter.counters;
+  counters.size = size;
+  counters.maxUsed = maxUsed;
+  counters.maxTwins = maxTwins;
+  counters.salt = salt;
+}
+
+export function listCounters(filter: Multiset, list: usize): void {
+  filter.listCounters(list);
+}
+
+export function loadCounters(filter: Multiset, list: usize, length: u32): bool {
+  return filter.loadCounters(list, length);
+}
+
+/** Leaves three f64 at REPORT: the different fingerprints, the twins and the counters in use. */
+export function tally(filter: Multiset): void {
+  store<f64>(REPORT, <f64>(filter.occupied - filter.twins));
+  store<f64>(REPORT, <f64>filter.twins, 8);
+  store<f64>(REPORT, <f64>filter.counters.used, 16);
+}
