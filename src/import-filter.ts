@@ -7,11 +7,18 @@ import { CuckooTable } from "./cuckoo/table.ts";
 import { importBytes } from "./format/container.ts";
 import { FuseFilter } from "./fuse/fuse-filter.ts";
 import { fuseKind } from "./fuse/saved.ts";
-import type { FuseTable } from "./fuse/table.ts";
+import { FuseTable } from "./fuse/table.ts";
+import type { Ring } from "./window/ring.ts";
+import { windowKind } from "./window/saved.ts";
+import { WindowFilter } from "./window/window-filter.ts";
 
 /** Opens the export of any kind of filter. Damaged bytes are a `CorruptFilterError`. */
-export function importFilter(bytes: Uint8Array | ArrayBuffer): BloomFilter | CuckooFilter | FuseFilter {
-  const state = importBytes<Chain | CuckooTable | FuseTable>([bloomKind, cuckooKind, fuseKind], bytes);
+export function importFilter(bytes: Uint8Array | ArrayBuffer): BloomFilter | CuckooFilter | FuseFilter | WindowFilter {
+  const state = importBytes<Chain | CuckooTable | FuseTable | Ring>(
+    [bloomKind, cuckooKind, fuseKind, windowKind],
+    bytes,
+  );
   if (state instanceof Chain) return new BloomFilter(state);
-  return state instanceof CuckooTable ? new CuckooFilter(state) : new FuseFilter(state);
+  if (state instanceof CuckooTable) return new CuckooFilter(state);
+  return state instanceof FuseTable ? new FuseFilter(state) : new WindowFilter(state);
 }

@@ -9,3 +9,4 @@ export type { Batch } from "./keys/batch.ts";
 export type { Key } from "./keys/key.ts";
 export { LineSplitter } from "./keys/line-splitter.ts";
 export { type Lines, lines } from "./keys/lines.ts";
+export { WindowFilter, type WindowInfo, type WindowOptions } from "./window/window-filter.ts";

@@ -1,13 +1,14 @@
 import source from "#kernels/bloom";
-import { HEAD_BYTES, REPORT, STAGE_RECORD_BYTES } from "../../assembly/layout.ts";
+import { HEAD_BYTES, STAGE_RECORD_BYTES } from "../../assembly/layout.ts";
 import { Engine } from "../engine.ts";
 import { FilterFullError } from "../errors.ts";
 import type { SavedExports } from "../format/container.ts";
 import type { Kernel } from "../memory/kernel.ts";
+import { type CensusExports, censusOf, type StageCensus } from "./census.ts";
 import { type Settings, sizeLimit } from "./options.ts";
-import { BLOCK_BITS, BLOCK_BYTES, LANES, nextStage, type Stage, totalBytes } from "./sizing.ts";
+import { BLOCK_BYTES, nextStage, type Stage, totalBytes } from "./sizing.ts";
 
-export interface BloomExports extends SavedExports {
+export interface BloomExports extends SavedExports, CensusExports {
   describeStage(
     head: number,
     table: number,
@@ -17,17 +18,10 @@ export interface BloomExports extends SavedExports {
     probes: number,
     room: number,
   ): void;
-  census(start: number, blocks: number): number;
   merge(target: number, source: number, length: number, intersect: boolean): void;
 }
 
 export const bloomKernel: Kernel<BloomExports> = { source };
-
-export interface StageCensus {
-  setBits: number;
-  count: number;
-  rate: number;
-}
 
 function regionBytes(stages: readonly Stage[]): number {
   return HEAD_BYTES + totalBytes(stages) + STAGE_RECORD_BYTES * stages.length;
@@ -78,13 +72,7 @@ export class Chain {
   }
 
   census(index: number): StageCensus {
-    const { exports, region } = this.engine;
-    const { blocks, probes } = this.stages[index] as Stage;
-    const setBits = exports.census(region.start + HEAD_BYTES + totalBytes(this.stages.slice(0, index)), blocks);
-    const bits = blocks * BLOCK_BITS;
-    // Half a bit stays clear in the estimate, which would be infinite for a saturated stage.
-    const count = (bits / (LANES * probes)) * Math.log(bits / Math.max(bits - setBits, 0.5));
-    return { setBits, count, rate: ((region.arena.float64[REPORT / 8] as number) / blocks) ** probes };
+    return censusOf(this.engine, this.stages, index);
   }
 
   /** A chain with the same blocks, on which `describe` has yet to be called. */

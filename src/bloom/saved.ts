@@ -17,7 +17,7 @@ export function headerOf({ settings, stages }: Chain): Header {
   return { seed, parameters: [errorRate, grow ? 1 : 0, maxBytes, ...records], payloadBytes: totalBytes(stages) };
 }
 
-function readStage([capacity, limit, blocks, probes]: number[]): Stage {
+export function readStage([capacity, limit, blocks, probes]: number[]): Stage {
   const valid =
     isIntegerIn(blocks, 1, 2 ** 26) &&
     isIntegerIn(probes, 1, MAX_PROBES) &&

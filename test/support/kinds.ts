@@ -1,4 +1,7 @@
-import { BloomFilter, CuckooFilter, FuseFilter } from "../../src/index.ts";
+import { BloomFilter, CuckooFilter, FuseFilter, WindowFilter } from "../../src/index.ts";
+
+/** Its clock stands still, so that no key expires and equal filters give equal bytes. */
+const stillWindow = (options) => new WindowFilter({ window: 86_400_000, now: () => 0, ...options });
 
 /**
  * The kinds that the contract suite runs over.
@@ -18,4 +21,14 @@ export const KINDS = [
     build: (keys, options) => CuckooFilter.from(keys, options),
   },
   { name: "fuse", Class: FuseFilter, build: (keys, options) => FuseFilter.from(keys, options) },
+  {
+    name: "window",
+    Class: WindowFilter,
+    create: stillWindow,
+    build(keys, options) {
+      const filter = stillWindow({ capacity: keys.length || 1, ...options });
+      filter.addMany(keys);
+      return filter;
+    },
+  },
 ];

@@ -1,0 +1,48 @@
+// Where a window filter's time comes from.
+import { reject } from "../arguments.ts";
+
+/** Keeps slice numbers exact. */
+export const MAX_TIME = 2 ** 50;
+/** Earlier times than the year 2000 come from a clock such as `performance.now`, not from the calendar. */
+const EARLIEST_WALL_TIME = 946_684_800_000;
+/** The wall clock and the monotonic one never agree exactly. */
+const TOLERATED_LAG = 20;
+
+export interface Clock {
+  now: () => number;
+  /** What to add to its times so that another process understands them. */
+  lag(): number;
+}
+
+/** A clock that a step of the system time does not move, and that starts at the wall time. */
+export function wallClock(): Clock {
+  const timer = performance;
+  let anchor = timer.timeOrigin;
+  const now = (): number => anchor + timer.now();
+  const lag = (): number => {
+    // Read on both sides, so that a pause between the readings does not pass for lag.
+    const [before, wall, after] = [now(), Date.now(), now()];
+    return wall > before - TOLERATED_LAG && wall < after + TOLERATED_LAG ? 0 : wall - before;
+  };
+  anchor += lag();
+  return { now, lag };
+}
+
+/** The clock for a filter that was saved between these times, when its own is not given. */
+export function resumedClock(from: number, to: number): Clock {
+  if (to >= EARLIEST_WALL_TIME) return wallClock();
+  // Against the wall time, every key would look decades old.
+  const anchor = from - performance.now();
+  return { now: () => anchor + performance.now(), lag: () => 0 };
+}
+
+export function checkClock(now: unknown): Clock | undefined {
+  if (now === undefined) return undefined;
+  if (typeof now !== "function") reject(TypeError, "now", "a function that returns milliseconds", now);
+  return { now: now as () => number, lag: () => 0 };
+}
+
+export function checkTime(time: unknown): number {
+  if (typeof time === "number" && Math.abs(time) <= MAX_TIME) return time;
+  return reject(typeof time === "number" ? RangeError : TypeError, "now()", "milliseconds, within ±2^50", time);
+}
