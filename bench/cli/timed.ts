@@ -1,0 +1,17 @@
+import { spawnSync } from "node:child_process";
+
+export interface Run {
+  seconds: number;
+  megabytes: number;
+}
+
+/** Runs a command line under GNU time, which reports its peak memory. */
+export function timed(commandLine: string, cwd: string): Run {
+  const start = performance.now();
+  const { status, stderr } = spawnSync("sh", ["-c", `env LC_ALL=C time -f %M ${commandLine}`], {
+    cwd,
+    encoding: "utf8",
+  });
+  if (status !== 0) throw new Error(`${commandLine} failed: ${stderr}`);
+  return { seconds: (performance.now() - start) / 1000, megabytes: Number(stderr) / 1024 };
+}

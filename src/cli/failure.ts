@@ -1,0 +1,25 @@
+// Errors as one line that names the file and the cause.
+import { getSystemErrorMap } from "node:util";
+
+export function causeOf(error: unknown): string {
+  const { errno, message } = error as NodeJS.ErrnoException;
+  const cause = (errno !== undefined && getSystemErrorMap().get(errno)?.[1]) || message;
+  return cause.replace(/\s*[\r\n]\s*/g, " ").replaceAll("errorRate", "--error-rate");
+}
+
+export function aboutFile(name: string, error: unknown): Error {
+  return new Error(`${name}: ${causeOf(error)}`, { cause: error });
+}
+
+/** Runs `work`, and names the file in any error. */
+export async function onFile<Result>(name: string, work: () => Result | Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    throw aboutFile(name, error);
+  }
+}
+
+export function isClosedPipe(error: unknown): boolean {
+  return error instanceof Error && ((error as NodeJS.ErrnoException).code === "EPIPE" || isClosedPipe(error.cause));
+}

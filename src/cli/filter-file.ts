@@ -1,0 +1,75 @@
+// Reads and writes files that hold a filter, ours or another system's.
+import { BloomFilter, type Filter, IncompatibleFilterError, importFilter } from "../index.ts";
+import { type Funnel, GuavaFilter, RedisBloomFilter } from "../interop/index.ts";
+import { choiceOption, refuseOptions, TEXT, type Values } from "./command.ts";
+import { onFile } from "./failure.ts";
+import { writeWhole } from "./output.ts";
+import { isFile, openSource, type Source } from "./source.ts";
+
+const FORMATS = ["bloomery", "guava", "redisbloom"] as const;
+const FUNNELS: readonly Funnel[] = ["integer", "long", "stringUtf8", "unencodedChars", "byteArray"];
+
+export const FORMAT_OPTIONS = { format: TEXT, funnel: TEXT };
+export const FORMAT_HELP = `  --format NAME      bloomery (the default), guava (a writeTo stream) or redisbloom (joined BF.SCANDUMP data)
+  --funnel NAME      for guava: ${FUNNELS.join(", ")}`;
+
+export type Format = { name: "bloomery" | "redisbloom" } | { name: "guava"; funnel: Funnel };
+
+/** @param anyFunnel Stands in for --funnel where no key will be hashed. */
+export function formatOption(values: Values, anyFunnel?: Funnel): Format {
+  const name = choiceOption(values, "format", FORMATS) ?? "bloomery";
+  if (name !== "guava") {
+    refuseOptions(values, ["funnel"], `the ${name} format`);
+    return { name };
+  }
+  const funnel = choiceOption(values, "funnel", FUNNELS) ?? anyFunnel;
+  if (!funnel) throw new Error(`--format guava needs --funnel, which the file does not record: ${FUNNELS.join(", ")}`);
+  return { name, funnel };
+}
+
+async function readAll(source: Source): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of source.chunks()) chunks.push(Buffer.from(chunk));
+  return Buffer.concat(chunks);
+}
+
+function streamOf(source: Source): ReadableStream<Uint8Array> {
+  const chunks = (async function* () {
+    yield* source.chunks();
+  })();
+  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
+    const { done, value } = await chunks.next();
+    if (done) controller.close();
+    else controller.enqueue(value);
+  };
+  // Nothing is read ahead, because a file's chunks share one buffer.
+  return new ReadableStream({ pull, cancel: () => void chunks.return() }, { highWaterMark: 0 });
+}
+
+/** "-" is standard input. */
+export async function readFilter(path: string, format: Format = { name: "bloomery" }): Promise<Filter> {
+  const source = await openSource(path);
+  return onFile(source.name, async () => {
+    if (format.name === "guava") return GuavaFilter.import(await readAll(source), { funnel: format.funnel });
+    if (format.name === "redisbloom") return RedisBloomFilter.import(await readAll(source));
+    if (path !== "-" && isFile(source)) {
+      // A Bloom filter, the usual kind and the largest, loads with no second copy in memory.
+      try {
+        return await BloomFilter.importStream(streamOf(source));
+      } catch (error) {
+        if (!(error instanceof IncompatibleFilterError)) throw error;
+      }
+    }
+    return importFilter(await readAll(source));
+  });
+}
+
+export async function readBloomFilter(path: string): Promise<BloomFilter> {
+  const filter = await readFilter(path);
+  if (filter instanceof BloomFilter) return filter;
+  throw new Error(`${path}: holds a ${filter.info().kind} filter, and this command needs a bloom filter`);
+}
+
+export function writeFilter(path: string, filter: Filter): Promise<void> {
+  return writeWhole(path, filter instanceof BloomFilter ? filter.exportStream() : [filter.export()]);
+}

@@ -1,0 +1,133 @@
+// The files of keys that a command reads.
+import { statSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
+import type { Lines } from "../index.ts";
+import { FLAG, TEXT, textOption, type Values } from "./command.ts";
+import { aboutFile, causeOf } from "./failure.ts";
+import { KeyReader, type TextOptions } from "./key-reader.ts";
+import { Progress } from "./progress.ts";
+import { asFile, type FileSource, isFile, openSource, type Source } from "./source.ts";
+
+export const KEY_FILE_OPTIONS = { encoding: TEXT, verbatim: FLAG };
+export const ENCODING_HELP = "  --encoding NAME    the input's encoding if not UTF-8, such as utf-16le or windows-1252";
+export const KEY_FILE_HELP = `${ENCODING_HELP}
+  --verbatim         accept lines that look quoted or padded as the keys they spell`;
+
+function aboutInput({ name }: Source, error: unknown): Error {
+  // The library's advice is to convert the text, which the command can do itself.
+  const convertible = causeOf(error).endsWith(" to UTF-8");
+  return aboutFile(name, convertible ? new Error(`${causeOf(error)}, or name its encoding with --encoding`) : error);
+}
+
+export class Input {
+  #sources: Source[];
+  readonly #options: TextOptions;
+
+  private constructor(sources: Source[], options: TextOptions) {
+    this.#sources = sources;
+    this.#options = options;
+  }
+
+  /** No paths means standard input. */
+  static async open(paths: string[], values: Values): Promise<Input> {
+    const sources = await Promise.all((paths.length > 0 ? paths : ["-"]).map(openSource));
+    return new Input(sources, { encoding: textOption(values, "encoding"), verbatim: values.verbatim === true });
+  }
+
+  get isFiles(): boolean {
+    return this.#sources.every(isFile);
+  }
+
+  /** Refuses to write a filter over the keys that it is made from. */
+  protect(output: string): void {
+    const stats = output === "-" ? undefined : statSync(output, { throwIfNoEntry: false });
+    if (
+      stats?.isFile() &&
+      this.#sources.some((source) => source.stats.ino === stats.ino && source.stats.dev === stats.dev)
+    ) {
+      throw new Error(`${output}: is also an input, and would be overwritten`);
+    }
+  }
+
+  /** Copies pipes to temporary files, so that they can be counted before they are read. */
+  async keepPipes(): Promise<void> {
+    const files: Source[] = [];
+    for (const source of this.#sources) files.push(await asFile(source));
+    this.#sources = files;
+  }
+
+  /** The number of keys, repeats included. Only for files. */
+  count(): number {
+    return this.withAll("Counting", (batches) => {
+      let count = 0;
+      for (const batch of batches) count += batch.size;
+      return count;
+    });
+  }
+
+  /** Hands over every key as one batch. Only for files. */
+  withAll<Result>(label: string, use: (batches: Generator<Lines>) => Result): Result {
+    const progress = this.#progress(label, false);
+    const sources = this.#sources as FileSource[];
+    const options = this.#options;
+    let reading: Source | undefined;
+    function* batches(): Generator<Lines> {
+      for (const source of sources) {
+        const reader = new KeyReader(options);
+        reading = source;
+        for (const chunk of source.chunks()) {
+          yield* reader.push(chunk);
+          progress.advance(chunk.length);
+        }
+        yield* reader.end();
+      }
+      reading = undefined;
+    }
+    try {
+      return use(batches());
+    } catch (error) {
+      throw reading ? aboutInput(reading, error) : error;
+    } finally {
+      progress.clear();
+    }
+  }
+
+  /**
+   * Hands over the keys as they arrive.
+   * @param use Returns what to pass to `emit`, whose errors are not the input's.
+   */
+  async each<Result>(
+    label: string,
+    use: (batch: Lines) => Result,
+    emit?: (result: Result) => Promise<void>,
+  ): Promise<void> {
+    const progress = this.#progress(label, emit !== undefined);
+    try {
+      for (const source of this.#sources) {
+        for await (const result of this.#results(source, progress, use)) await emit?.(result);
+      }
+    } finally {
+      progress.clear();
+    }
+  }
+
+  async *#results<Result>(source: Source, progress: Progress, use: (batch: Lines) => Result): AsyncGenerator<Result> {
+    const reader = new KeyReader(this.#options);
+    try {
+      for await (const chunk of source.chunks()) {
+        for (const batch of reader.push(chunk)) yield use(batch);
+        progress.advance(chunk.length);
+        // Files are read synchronously, so this is the only chance for a signal's handler to run.
+        await setImmediate();
+      }
+      for (const batch of reader.end()) yield use(batch);
+    } catch (error) {
+      throw aboutInput(source, error);
+    }
+  }
+
+  #progress(label: string, printsLines: boolean): Progress {
+    const total = this.isFiles ? this.#sources.reduce((sum, { stats }) => sum + stats.size, 0) : undefined;
+    return new Progress(label, total, printsLines);
+  }
+}

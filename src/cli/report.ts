@@ -1,0 +1,22 @@
+// The output of info and plan.
+import { print } from "./output.ts";
+
+const UNITS = ["bytes", "kB", "MB", "GB"];
+
+function readable(name: string, value: unknown): string {
+  if (typeof value !== "number" || name === "seed") return `${value}`;
+  if (name.endsWith("Rate") || name === "fill") return `${Number((100 * value).toPrecision(3))}%`;
+  const text = value.toLocaleString("en", { maximumFractionDigits: 2 });
+  if (name !== "bytes" || value < 1000) return text;
+  const unit = Math.floor(Math.log10(value) / 3);
+  return `${text} (${(value / 1000 ** unit).toFixed(1)} ${UNITS[unit]})`;
+}
+
+export function printReport(report: object, json: boolean): Promise<void> {
+  if (json) return print(`${JSON.stringify(report)}\n`);
+  const rows = Object.entries(report).map(([name, value]) => {
+    const label = name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+    return `${label.padEnd(20)}${readable(name, value)}\n`;
+  });
+  return print(rows.join(""));
+}

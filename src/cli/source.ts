@@ -1,0 +1,94 @@
+// One input as chunks of bytes.
+import {
+  closeSync,
+  createReadStream,
+  fstatSync,
+  mkdtempSync,
+  openSync,
+  readSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { onFile } from "./failure.ts";
+
+/** Small enough to stay in the processor's cache between reading and hashing. */
+const CHUNK_BYTES = 1 << 18;
+
+export interface Source {
+  name: string;
+  stats: Stats;
+  /** A chunk is valid until the next is taken. */
+  chunks(): Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+}
+
+/** A source that can be read more than once. */
+export interface FileSource extends Source {
+  chunks(): Iterable<Uint8Array>;
+}
+
+export function isFile(source: Source): source is FileSource {
+  return source.stats.isFile();
+}
+
+/** With a null `position` it reads from the descriptor's own offset, and moves that. */
+function* readChunks(descriptor: number, position: number | null): Generator<Uint8Array, void> {
+  const buffer = Buffer.allocUnsafeSlow(CHUNK_BYTES);
+  for (let at = position; ; ) {
+    const length = readSync(descriptor, buffer, 0, CHUNK_BYTES, at);
+    if (length === 0) return;
+    if (at !== null) at += length;
+    yield buffer.subarray(0, length);
+  }
+}
+
+function* readFile(path: string): Generator<Uint8Array, void> {
+  const descriptor = openSync(path, "r");
+  try {
+    yield* readChunks(descriptor, null);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** A redirected file may have been read in part already, as in `{ read header; bloomery build; } < file`. */
+function redirectedFile(size: number): () => Iterable<Uint8Array> {
+  let start: number | undefined;
+  return function* () {
+    if (start !== undefined) return yield* readChunks(0, start);
+    let length = 0;
+    for (const chunk of readChunks(0, null)) {
+      length += chunk.length;
+      yield chunk;
+    }
+    // Node cannot ask for an offset, but the first pass ran from it to the end.
+    start = Math.max(0, size - length);
+  };
+}
+
+/** "-" is standard input. */
+export function openSource(path: string): Promise<Source> {
+  const name = path === "-" ? "standard input" : path;
+  return onFile(name, (): Source => {
+    const stats = path === "-" ? fstatSync(0) : statSync(path);
+    if (stats.isDirectory()) throw new Error("is a directory");
+    if (path === "-") return { name, stats, chunks: stats.isFile() ? redirectedFile(stats.size) : () => process.stdin };
+    return { name, stats, chunks: () => (stats.isFile() ? readFile(path) : createReadStream(path)) };
+  });
+}
+
+/** The source itself if it is a file, or else a temporary copy. */
+export async function asFile(source: Source): Promise<FileSource> {
+  if (isFile(source)) return source;
+  const folder = mkdtempSync(join(tmpdir(), "bloomery-"));
+  const descriptor = openSync(join(folder, "input"), "w+");
+  // Removed while open, so that nothing is left behind however the process ends.
+  rmSync(folder, { recursive: true });
+  await onFile(`${source.name} (copying it to ${tmpdir()})`, async () => {
+    for await (const chunk of source.chunks()) writeFileSync(descriptor, chunk);
+  });
+  return { name: source.name, stats: fstatSync(descriptor), chunks: () => readChunks(descriptor, 0) };
+}

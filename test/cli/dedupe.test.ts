@@ -1,0 +1,74 @@
+import { once } from "node:events";
+import { expect, test } from "vitest";
+import { BloomFilter } from "../../src/index.ts";
+import { range } from "../support/keys.ts";
+import { asLines, folderWith } from "./run.ts";
+
+const urls = range(400_000, (index) => `https://example.com/${(index * index) % 300_007}`);
+
+test("prints what a Set would, in order, from a file or a pipe", () => {
+  const folder = folderWith({ urls: asLines(urls) });
+  const expected = asLines([...new Set(urls)]);
+  expect(folder.run("dedupe urls urls").stdout === expected).toBe(true);
+  expect(folder.run("dedupe", asLines(urls)).stdout === expected).toBe(true);
+});
+
+test("--state remembers between runs, and refuses a filter that would lose more lines", () => {
+  const folder = folderWith({ loose: BloomFilter.from(["a"]).export() });
+  expect(folder.run("dedupe --state seen", "a\nb\na\n").stdout).toBe("a\nb\n");
+  expect(folder.run("dedupe --state seen", "b\nc\n").stdout).toBe("c\n");
+  expect(BloomFilter.import(folder.read("seen")).info()).toMatchObject({ errorRate: 1e-9, count: 3 });
+  expect(folder.run("dedupe --state loose", "a\n").stderr).toContain("loose: was made with --error-rate 0.01");
+  expect(folder.run("dedupe --state loose --error-rate 0.01", "a\nb\n").stdout).toBe("b\n");
+});
+
+test.each([
+  ["SIGINT", false],
+  ["SIGTERM", false],
+  ["SIGINT", true],
+])("passes each line on as it comes, and saves the state on %s (input ends too: %s)", async (signal, endsInput) => {
+  const folder = folderWith();
+  const { child, exited } = folder.start("dedupe --state seen");
+  for (const [input, output] of [
+    ["a\n", "a\n"],
+    ["a\nb\nunfinish", "b\n"],
+    ["ed\n", "unfinished\n"],
+  ]) {
+    child.stdin.write(input);
+    expect(`${await once(child.stdout, "data")}`).toBe(output);
+  }
+  if (endsInput) child.stdin.destroy();
+  child.kill(signal);
+  await exited;
+  expect(folder.run("dedupe --state seen", "a\nb\nc\n").stdout).toBe("c\n");
+  expect(folder.list()).toEqual(["seen"]);
+});
+
+test("lines that could not be written are not saved as seen", () => {
+  const folder = folderWith({ urls: asLines(urls), bad: Buffer.from("new\ncafé\n", "latin1") });
+  folder.run("dedupe --state seen", "a\n");
+  const before = folder.read("seen");
+  // The limit falls inside the one and only write.
+  const cutShort = folder.shell("head -n 1000 urls > few; ulimit -f 10; bloomery dedupe few --state seen > out");
+  expect(cutShort.stderr).toBe("bloomery: standard output: file too large\n");
+  folder.shell("bloomery dedupe urls --state seen | head -n 1");
+  expect(folder.run("dedupe bad --state seen").status).toBe(2);
+  expect(folder.read("seen").equals(before)).toBe(true);
+});
+
+test("a signal while the reader is stuck saves no line that it did not get", async () => {
+  const folder = folderWith({ urls: asLines(range(1e6, (index) => `${index}`.padStart(40, "x"))) });
+  const { child } = folder.start("dedupe urls --state seen");
+  let written = 0;
+  child.stdout.on("data", (chunk) => {
+    written += chunk.length / 41;
+    if (child.killed) return;
+    // Node resumes the stream once the child has exited.
+    child.stdout.pause();
+    child.kill("SIGTERM");
+  });
+  const [, signal] = await once(child, "close");
+  const saved = folder.list().includes("seen") ? BloomFilter.import(folder.read("seen")).info().count : 0;
+  expect(signal).toBe("SIGTERM");
+  expect(saved).toBeLessThanOrEqual(1.01 * written);
+});
