@@ -1,6 +1,6 @@
 // Reads and writes files that hold a filter, ours or another system's.
 import { BloomFilter, type Filter, IncompatibleFilterError, importFilter } from "../index.ts";
-import { type Funnel, GuavaFilter, RedisBloomFilter } from "../interop/index.ts";
+import type { Funnel } from "../interop/index.ts";
 import { choiceOption, refuseOptions, TEXT, type Values } from "./command.ts";
 import { onFile } from "./failure.ts";
 import { writeWhole } from "./output.ts";
@@ -12,6 +12,9 @@ const FUNNELS: readonly Funnel[] = ["integer", "long", "stringUtf8", "unencodedC
 export const FORMAT_OPTIONS = { format: TEXT, funnel: TEXT };
 export const FORMAT_HELP = `  --format NAME      bloomery (the default), guava (a writeTo stream) or redisbloom (joined BF.SCANDUMP data)
   --funnel NAME      for guava: ${FUNNELS.join(", ")}`;
+
+/** Loaded on demand, because start-up is a tenth of the time of ten million lines. */
+export const loadInterop = (): Promise<typeof import("../interop/index.ts")> => import("../interop/index.ts");
 
 export type Format = { name: "bloomery" | "redisbloom" } | { name: "guava"; funnel: Funnel };
 
@@ -50,8 +53,13 @@ function streamOf(source: Source): ReadableStream<Uint8Array> {
 export async function readFilter(path: string, format: Format = { name: "bloomery" }): Promise<Filter> {
   const source = await openSource(path);
   return onFile(source.name, async () => {
-    if (format.name === "guava") return GuavaFilter.import(await readAll(source), { funnel: format.funnel });
-    if (format.name === "redisbloom") return RedisBloomFilter.import(await readAll(source));
+    if (format.name !== "bloomery") {
+      const { GuavaFilter, RedisBloomFilter } = await loadInterop();
+      const bytes = await readAll(source);
+      return format.name === "guava"
+        ? GuavaFilter.import(bytes, { funnel: format.funnel })
+        : RedisBloomFilter.import(bytes);
+    }
     if (path !== "-" && isFile(source)) {
       // A Bloom filter, the usual kind and the largest, loads with no second copy in memory.
       try {

@@ -73,7 +73,7 @@ export class Input {
     let reading: Source | undefined;
     function* batches(): Generator<Lines> {
       for (const source of sources) {
-        const reader = new KeyReader(options);
+        const reader = new KeyReader(source.name, options);
         reading = source;
         for (const chunk of source.chunks()) {
           yield* reader.push(chunk);
@@ -112,7 +112,7 @@ export class Input {
   }
 
   async *#results<Result>(source: Source, progress: Progress, use: (batch: Lines) => Result): AsyncGenerator<Result> {
-    const reader = new KeyReader(this.#options);
+    const reader = new KeyReader(source.name, this.#options);
     try {
       for await (const chunk of source.chunks()) {
         for (const batch of reader.push(chunk)) yield use(batch);

@@ -1,27 +1,10 @@
 // Turns one input's chunks into batches of keys.
 import { LineSplitter, type Lines } from "../index.ts";
+import { checkBareKeys } from "./bare-keys.ts";
 
-// `checkNotTable` looks at the first keys, as soon as there are a few.
+// `checkBareKeys` looks at the first keys, as soon as there are a few.
 const MIN_SAMPLE_KEYS = 4;
 const MAX_SAMPLE_KEYS = 50;
-
-const TABLE_SIGNS: [pattern: RegExp, sign: string][] = [
-  [/^".*"[,;\t]*$/, "are in quotes"],
-  [/[,;\t]$/, "end in a separator"],
-  [/^ | $|^[|+].*[|+]$|^[-+]+$|^\(\d+ rows?\)$/, "are padded like a table's rows"],
-];
-
-/** Keys saved with a table's decoration would go into a filter without a word, and never be found. */
-function checkNotTable(sample: string[]): void {
-  // The first line may be a header, saved in another style.
-  const rows = sample.slice(1);
-  const sign = rows.length >= 2 && TABLE_SIGNS.find(([pattern]) => rows.every((row) => pattern.test(row)))?.[1];
-  if (sign) {
-    throw new Error(
-      `The lines ${sign}, such as ${JSON.stringify(rows[0]?.slice(0, 60))}. Export one bare key per line (psql -At, mysql -N), or pass --verbatim if these are the keys`,
-    );
-  }
-}
 
 export interface TextOptions {
   encoding: string | undefined;
@@ -29,13 +12,15 @@ export interface TextOptions {
 }
 
 export class KeyReader {
+  readonly #name: string;
   readonly #splitter = new LineSplitter();
   readonly #decoder: TextDecoder | undefined;
   /** The first keys, until they have been checked. */
   #sample: string[] | undefined;
   #started = false;
 
-  constructor({ encoding, verbatim }: TextOptions) {
+  constructor(name: string, { encoding, verbatim }: TextOptions) {
+    this.#name = name;
     const decoder = new TextDecoder(encoding, { fatal: true });
     this.#decoder = decoder.encoding === "utf-8" ? undefined : decoder;
     this.#sample = verbatim ? undefined : [];
@@ -74,7 +59,7 @@ export class KeyReader {
   }
 
   #checkSample(): void {
-    checkNotTable(this.#sample ?? []);
+    checkBareKeys(this.#name, this.#sample ?? []);
     this.#sample = undefined;
   }
 }

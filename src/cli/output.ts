@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import {
   accessSync,
   constants,
@@ -47,7 +46,7 @@ export async function checkOutput(path: string): Promise<void> {
 }
 
 async function replaceFile(path: string, contents: Contents, existing: Stats | undefined): Promise<void> {
-  const temporary = join(dirname(path), `.${basename(path).slice(0, 40)}.${randomUUID()}`);
+  const temporary = join(dirname(path), `.${basename(path).slice(0, 40)}.${process.pid}.${Date.now()}`);
   const discard = (): void => rmSync(temporary, { force: true });
   const stopWatching = cleanUpOnSignal(discard);
   try {

@@ -31,6 +31,7 @@ test.each([
   [/not windows-1252/, windows, "--encoding latin1"],
   [/in quotes/, 'id\r\n"1"\r\n"2"\r\n', ""],
   [/end in a separator/, "1;;\n2;;\n3;;\n4;;\n", ""],
+  [/decimal point/, "id\n1001.0\n1002.0\n", ""],
   [/padded/, " id \n----\n  1\n  2\n(2 rows)\n", ""],
   [/padded/, "+----+\n| id |\n+----+\n|  1 |\n+----+\n", ""],
   [/Line 2 is longer than the limit of 16 MiB/, `a\n${"k".repeat(17 << 20)}`, ""],
@@ -42,6 +43,18 @@ test.each([
     expect(stderr).toMatch(cause);
   }
   expect(folder.list()).toEqual(["file", "filter"]);
+});
+
+test("a .csv file must be one column with no quotes", () => {
+  const folder = folderWith({
+    "wide.csv": "id,name\n1,a\n2,b\n",
+    "some.csv": 'name\na\n"b, c"\nd\n',
+    "ids.csv": "id\n1\n2\n",
+    pairs: "1,a\n2,b\n3,c\n",
+  });
+  for (const name of ["wide.csv", "some.csv"])
+    expect(folder.run(`build ${name}`).stderr).toContain("columns or quotes");
+  expect(folder.run("build ids.csv pairs -o out").status).toBe(0);
 });
 
 test("--verbatim takes quotes as part of the keys", () => {

@@ -1,0 +1,25 @@
+// Keys saved with a table's decoration would go into a filter without a word, and never be found.
+
+/** Signs that mean something only when every line shows them. */
+const DECORATIONS: [pattern: RegExp, sign: string][] = [
+  [/^".*"[,;\t]*$/, "are in quotes"],
+  [/[,;\t]$/, "end in a separator"],
+  [/^-?\d+\.0+$/, "are whole numbers with a decimal point"],
+  [/^ | $|^[|+].*[|+]$|^[-+]+$|^\(\d+ rows?\)$/, "are padded"],
+];
+
+function refuse(sign: string, example: string): never {
+  throw new Error(
+    `The lines ${sign}, such as ${JSON.stringify(example.slice(0, 60))}. ` +
+      "Export one bare key per line (psql -At, mysql -N), or pass --verbatim if these are the keys",
+  );
+}
+
+/** Judges a file by its first keys. The very first may be a header in another style, and is left out. */
+export function checkBareKeys(fileName: string, [, ...rows]: string[]): void {
+  for (const [pattern, sign] of rows.length >= 2 ? DECORATIONS : []) {
+    if (rows.every((row) => pattern.test(row))) refuse(sign, rows[0] as string);
+  }
+  const tableRow = /\.[ct]sv$/i.test(fileName) && rows.find((row) => /^"|[,;\t]/.test(row));
+  if (tableRow) refuse("have columns or quotes", tableRow);
+}
