@@ -27,8 +27,8 @@ export class Head extends Link {
   integerBits: i32;
   /** Whether the filter uses its system's older, 32-bit scheme. */
   legacy: bool;
-  /** Set while lines or mended strings are staged, which look like byte keys. */
-  spansAreText: bool;
+  /** Set while a caller's byte keys are staged. Otherwise a span is a line or a mended string. */
+  spansAreBytes: bool;
 
   @inline link(index: u32): Link {
     return changetype<Link>(changetype<usize>(this) + this.table + index * LINK_RECORD_BYTES);
@@ -36,7 +36,7 @@ export class Head extends Link {
 
   /** Whether the caller passed this staged key as bytes. */
   @inline isBytes(index: usize): bool {
-    return load<i32>(index << 2, TAGS) == TAG_SPAN && !this.spansAreText;
+    return load<i32>(index << 2, TAGS) == TAG_SPAN && this.spansAreBytes;
   }
 
   @inline isText(index: usize, start: usize, length: usize): bool {
@@ -55,8 +55,8 @@ export function describeKeys(head: Head, encoding: i32, integerBits: i32, legacy
   head.legacy = legacy;
 }
 
-export function treatSpansAsText(head: Head, text: bool): void {
-  head.spansAreText = text;
+export function treatSpansAsBytes(head: Head, bytes: bool): void {
+  head.spansAreBytes = bytes;
 }
 
 /** Makes this the newest link. Call it for every link, oldest first. */

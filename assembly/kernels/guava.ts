@@ -15,7 +15,7 @@ import {
 } from "../foreign/text";
 import { hashPacked, hashTagged } from "../keys";
 
-export { describeKeys, describeLink, firstRefused, treatSpansAsText } from "../foreign/head";
+export { describeKeys, describeLink, firstRefused, treatSpansAsBytes } from "../foreign/head";
 export { countBits } from "../foreign/probes";
 export { measureStrings } from "../keys";
 
@@ -107,9 +107,4 @@ export function applyKey(head: Guava, op: i32, tag: i32, low: u32, high: u32): i
 
 export function applyHashes(head: Guava, op: i32, from: usize, to: usize): usize {
   return applyStored<Guava>(head, op, from, to);
-}
-
-/** `length` is a multiple of eight. */
-export function unite(target: usize, source: usize, length: usize): void {
-  for (let at: usize = 0; at < length; at += 8) store<u64>(target + at, load<u64>(target + at) | load<u64>(source + at));
 }

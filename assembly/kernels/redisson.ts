@@ -6,9 +6,9 @@ import { hashKryoBytes, hashKryoInteger, hashKryoString } from "../foreign/kryo"
 import { applyOne, applyStored } from "../foreign/probes";
 import { DECIMAL_END, printDecimal } from "../foreign/text";
 import { hashPacked, hashTagged } from "../keys";
-import { BYTES } from "../layout";
+import { BYTES, TEXT_BYTES } from "../layout";
 
-export { describeKeys, describeLink, firstRefused, treatSpansAsText } from "../foreign/head";
+export { describeKeys, describeLink, firstRefused, treatSpansAsBytes } from "../foreign/head";
 export { countBits } from "../foreign/probes";
 export { measureStrings } from "../keys";
 
@@ -73,11 +73,12 @@ export function applyHashes(head: Redisson, op: i32, from: usize, to: usize): us
 }
 
 /** Writes the SETBIT offsets of the hashed keys to BYTES as u32, key after key. */
-export function listOffsets(head: Redisson, from: usize, to: usize): void {
+export function listOffsets(head: Redisson, count: usize, bits: u32, hashes: u32): void {
+  assert(count * hashes * 4 <= <usize>TEXT_BYTES, "too many offsets");
   let out = <usize>BYTES;
-  for (let index = from; index < to; index++) {
-    for (let probe: u32 = 0; probe < head.hashes; probe++, out += 4) {
-      store<u32>(out, <u32>(head.position(firstHash(index), secondHash(index), probe) % head.modulus));
+  for (let index: usize = 0; index < count; index++) {
+    for (let probe: u32 = 0; probe < hashes; probe++, out += 4) {
+      store<u32>(out, <u32>(head.position(firstHash(index), secondHash(index), probe) % bits));
     }
   }
 }

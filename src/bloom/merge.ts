@@ -3,7 +3,7 @@ import { IncompatibleFilterError } from "../errors.ts";
 import type { Chain } from "./chain.ts";
 import { LANES } from "./sizing.ts";
 
-function refuse(cause: string): never {
+export function refuseMerge(cause: string): never {
   throw new IncompatibleFilterError(
     `Cannot merge the filters: ${cause}. Give every part the same options, with a capacity for the keys of all parts`,
   );
@@ -16,10 +16,10 @@ function checkAlike(larger: Chain, smaller: Chain): void {
   }));
   for (const [name, value] of Object.entries(ours as object)) {
     const other = (theirs as Record<string, unknown>)[name];
-    if (value !== other) refuse(`${name} is ${value} in one and ${other} in the other`);
+    if (value !== other) refuseMerge(`${name} is ${value} in one and ${other} in the other`);
   }
   if (JSON.stringify(smaller.stages) !== JSON.stringify(larger.stages.slice(0, smaller.stages.length))) {
-    refuse("their layouts differ");
+    refuseMerge("their layouts differ");
   }
 }
 
@@ -27,7 +27,7 @@ export function merged(first: Chain, second: Chain, intersect: boolean): Chain {
   const [larger, smaller] = first.stages.length < second.stages.length ? [second, first] : [first, second];
   checkAlike(larger, smaller);
   // A key can be in different stages of the two, and would be in neither of the result.
-  if (intersect && larger.stages.length > 1) refuse("one has grown, so their intersection could lose keys");
+  if (intersect && larger.stages.length > 1) refuseMerge("one has grown, so their intersection could lose keys");
 
   const source = smaller.payload;
   const result = larger.copy();
@@ -45,7 +45,7 @@ export function merged(first: Chain, second: Chain, intersect: boolean): Chain {
     ({ setBits } = result.census(index));
     if (!intersect && setBits >= limit + LANES * probes) {
       result.engine.dispose();
-      refuse("together they hold more keys than they were sized for");
+      refuseMerge("together they hold more keys than they were sized for");
     }
   }
   result.describe(setBits);

@@ -45,7 +45,7 @@ export function corrupt(cause: string): never {
   throw new CorruptFilterError(`Cannot import the filter: ${cause}`);
 }
 
-function viewOf(bytes: Uint8Array): DataView {
+export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 

@@ -1,15 +1,16 @@
 import source from "#kernels/guava";
 import { ENCODE_BYTES, ENCODE_INTEGER, ENCODE_UTF8, ENCODE_UTF16 } from "../../assembly/foreign/encodings.ts";
-import { TEXT, TEXT_BYTES } from "../../assembly/layout.ts";
 import { checkErrorRate, checkInteger, checkOptions, reject } from "../arguments.ts";
+import { refuseMerge } from "../bloom/merge.ts";
 import { IncompatibleFilterError } from "../errors.ts";
 import { Filter } from "../filter.ts";
+import { viewOf } from "../format/container.ts";
 import type { Kernel } from "../memory/kernel.ts";
 import { MAX_FILTER_BYTES } from "../memory/region.ts";
 import { checkChoice, type Encoding } from "./encoding.ts";
 import { estimate, type ForeignInfo, JavaFilter } from "./java-filter.ts";
 import { logOfRate, optimalBits } from "./logarithm.ts";
-import { checkStored, damaged, refuseNative, viewOf } from "./saved.ts";
+import { checkStored, damaged, refuseNative } from "./saved.ts";
 import { keepSurrogate, replaceSurrogate } from "./surrogates.ts";
 import { type JavaExports, javaTable, type Table } from "./table.ts";
 
@@ -35,11 +36,7 @@ export interface GuavaInfo extends ForeignInfo {
   strategy: "MURMUR128_MITZ_32" | "MURMUR128_MITZ_64";
 }
 
-interface GuavaExports extends JavaExports {
-  unite(target: number, source: number, length: number): void;
-}
-
-const kernel: Kernel<GuavaExports> = { source };
+const kernel: Kernel<JavaExports> = { source };
 
 const FUNNELS: Record<Funnel, Omit<Encoding, "title">> = {
   integer: { id: ENCODE_INTEGER, integerBits: 32 },
@@ -94,10 +91,14 @@ function readShape(stream: Uint8Array, funnel: Funnel): Shape {
   return new Shape(funnel, strategy, 64 * words, hashes);
 }
 
+function wordsOf({ payload }: Table): Int32Array {
+  return new Int32Array(payload.buffer, payload.byteOffset, payload.length / 4);
+}
+
 /** Guava's `BloomFilter`, bit for bit. It does not grow: past `capacity` its rate climbs. */
 export class GuavaFilter extends JavaFilter {
   readonly #shape: Shape;
-  readonly #table: Table<GuavaExports>;
+  readonly #table: Table;
 
   /** An empty filter, sized as `BloomFilter.create` sizes it in Guava 33.4. */
   constructor(options: GuavaOptions);
@@ -157,21 +158,11 @@ export class GuavaFilter extends JavaFilter {
       );
     }
     const difference = this.#difference(other);
-    if (difference) {
-      throw new IncompatibleFilterError(
-        `Cannot merge the filters: ${difference}. Give every part the same options, with a capacity for the keys of all parts`,
-      );
-    }
-    const added = other.#table.payload;
+    if (difference) refuseMerge(difference);
+    const added = wordsOf(other.#table);
     const result = this.clone();
-    const { exports, region } = result.#table.engine;
-    const target = result.#table.payload.byteOffset;
-    // The two may be in different memories, so one passes through the scratch area.
-    for (let at = 0; at < added.length; at += TEXT_BYTES) {
-      const piece = added.subarray(at, at + TEXT_BYTES);
-      region.arena.text.set(piece);
-      exports.unite(target + at, TEXT, piece.length);
-    }
+    const words = wordsOf(result.#table);
+    for (let at = 0; at < words.length; at++) words[at] = (words[at] as number) | (added[at] as number);
     return result;
   }
 

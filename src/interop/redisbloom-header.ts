@@ -1,4 +1,6 @@
 // The first chunk of BF.SCANDUMP. docs/interop.md has its layout.
+
+import { viewOf } from "../format/container.ts";
 import { MAX_FILTER_BYTES } from "../memory/region.ts";
 import {
   bitsPerKeyFor,
@@ -9,7 +11,7 @@ import {
   NON_SCALING,
   WIDE_HASH,
 } from "./redisbloom-chain.ts";
-import { damaged, refuseNative, viewOf } from "./saved.ts";
+import { damaged, refuseNative } from "./saved.ts";
 import { MAX_HASHES, totalBytes } from "./table.ts";
 
 const CHAIN_BYTES = 20;

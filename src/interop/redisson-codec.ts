@@ -16,7 +16,7 @@ export interface CodecOptions {
 }
 
 export interface RedissonExports extends JavaExports {
-  listOffsets(head: number, from: number, to: number): void;
+  listOffsets(head: number, count: number, bits: number, hashes: number): void;
 }
 
 export const redissonKernel: Kernel<RedissonExports> = { source };

@@ -19,7 +19,3 @@ export function refuseNative(system: string, bytes: Uint8Array): void {
     damaged(system, "the bytes hold one of bloomery's own filters; use importFilter");
   }
 }
-
-export function viewOf(bytes: Uint8Array): DataView {
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-}

@@ -40,7 +40,7 @@ function feedPacked(sink: HashSink, keys: PackedIntegers, tag: number): void {
 }
 
 /** An iterator is the caller's code and may use any filter, so nothing is staged while it runs. */
-function feedIterable(sink: HashSink, keys: Iterable<unknown>): void {
+function feedIterable(sink: HashSink, keys: Iterable<unknown>, feedKeys: typeof feedArray): void {
   let pending: unknown[] = [];
   let pendingLength = 0;
   let position = 0;
@@ -48,7 +48,7 @@ function feedIterable(sink: HashSink, keys: Iterable<unknown>): void {
     const chunk = pending;
     pending = [];
     pendingLength = 0;
-    feedArray(sink, chunk, position);
+    feedKeys(sink, chunk, position);
     position += chunk.length;
   };
   try {
@@ -75,11 +75,12 @@ export function knownSize(keys: Batch): number | undefined {
   return keys instanceof Set ? keys.size : undefined;
 }
 
-export function feedBatch(sink: HashSink, keys: Batch): void {
+/** `feedKeys` gets the keys that are neither packed integers nor lines. */
+export function feedBatch(sink: HashSink, keys: Batch, feedKeys = feedArray): void {
   const packedTag = ArrayBuffer.isView(keys) && PACKED_TAGS[typeName(keys)];
-  if (Array.isArray(keys)) feedArray(sink, keys, 0);
+  if (Array.isArray(keys)) feedKeys(sink, keys, 0);
   else if (packedTag) feedPacked(sink, keys as PackedIntegers, packedTag);
   else if (keys instanceof KeySource) keys.feed(sink);
-  else if (typeof keys === "object" && keys?.[Symbol.iterator] && !isBytes(keys)) feedIterable(sink, keys);
+  else if (typeof keys === "object" && keys?.[Symbol.iterator] && !isBytes(keys)) feedIterable(sink, keys, feedKeys);
   else reject(TypeError, "keys", "an iterable of keys or lines(bytes), not a single key", keys);
 }
