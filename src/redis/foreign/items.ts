@@ -1,0 +1,51 @@
+// Turns a batch into the arguments of BF.* commands. The server hashes them, so they go as their text.
+import { isBytes, reject } from "../../arguments.ts";
+import { type Batch, KeySource } from "../../keys/batch.ts";
+import { MAX_KEY_BYTES, rejectKey } from "../../keys/key.ts";
+import { LINE_FEED, type Lines } from "../../keys/lines.ts";
+
+export type Item = string | Uint8Array;
+
+const ITEMS_PER_CALL = 1024;
+const BYTES_PER_CALL = 1 << 18;
+
+function itemOf(key: unknown, position: number): Item {
+  if (typeof key === "bigint" || Number.isSafeInteger(key)) return `${key}`;
+  if (typeof key !== "string" && !isBytes(key)) rejectKey(key, `keys[${position}]`);
+  if (key.length > MAX_KEY_BYTES) reject(RangeError, "key length", `at most ${MAX_KEY_BYTES} bytes`, key.length);
+  // The caller may change its bytes before they are sent.
+  return typeof key === "string" ? key : new Uint8Array(key);
+}
+
+function* itemsOfLines(lines: Lines): Generator<Item> {
+  const text = lines.select(new Uint8Array(lines.size), false);
+  for (let start = 0, end = 0; start < text.length; start = end + 1) {
+    end = text.indexOf(LINE_FEED, start);
+    yield text.subarray(start, end);
+  }
+}
+
+/** The items of each call. */
+export function callsFor(keys: Batch): Item[][] {
+  if (!(keys instanceof KeySource) && (typeof keys !== "object" || !keys?.[Symbol.iterator] || isBytes(keys))) {
+    reject(TypeError, "keys", "an iterable of keys or lines(bytes), not a single key", keys);
+  }
+  const calls: Item[][] = [];
+  let call: Item[] = [];
+  let room = 0;
+  let position = 0;
+  const take = (item: Item): void => {
+    if (room <= 0 || call.length === ITEMS_PER_CALL) {
+      call = [];
+      calls.push(call);
+      room = BYTES_PER_CALL;
+    }
+    call.push(item);
+    room -= item.length;
+  };
+  for (const key of keys instanceof KeySource ? [keys] : keys) {
+    if (key instanceof KeySource) for (const line of itemsOfLines(key as Lines)) take(line);
+    else take(itemOf(key, position++));
+  }
+  return calls;
+}

@@ -1,0 +1,75 @@
+// The scripts behind a live RBloomFilter. KEYS are the config, the bitmap and, for a push, the upload.
+import { Script } from "../connection.ts";
+
+// What a script answers in place of its result.
+export const NO_CONFIG = -1;
+export const CONFIG_CHANGED = -2;
+export const NO_BITMAP = -3;
+
+/**
+ * Runs `body` only on the filter that the caller knows, and answers {whether there is a bitmap, result}.
+ * ARGV starts with the size, the hashes, and 1 if the caller has seen a bitmap.
+ */
+function checked(body: string): Script {
+  return new Script(`
+local config = redis.call('HMGET', KEYS[1], 'size', 'hashIterations')
+if not (config[1] and config[2]) then return ${NO_CONFIG} end
+if config[1] ~= ARGV[1] or config[2] ~= ARGV[2] then return ${CONFIG_CHANGED} end
+local bitmap, present = KEYS[2], redis.call('EXISTS', KEYS[2])
+if present == 0 and ARGV[3] == '1' then return ${NO_BITMAP} end
+local result
+${body}
+return {present, result}`);
+}
+
+/** ARGV[4] holds the u32 offsets of each key in turn. `probe` sets `answer` from the offsets `first` to `last`. */
+function forEachKey(probe: string): Script {
+  return checked(`
+local offsets, step, answers, call, read = ARGV[4], 4 * ARGV[2], {}, redis.call, struct.unpack
+for first = 1, #offsets, step do
+  local last, answer = first + step - 4
+  ${probe}
+  answers[#answers + 1] = answer
+end
+result = table.concat(answers)`);
+}
+
+export const contains = /* @__PURE__ */ forEachKey(`answer = '\\1'
+  for at = first, last, 4 do
+    if call('GETBIT', bitmap, (read('<I4', offsets, at))) == 0 then answer = '\\0' break end
+  end`);
+
+export const add = /* @__PURE__ */ forEachKey(`answer, present = '\\0', 1
+  for at = first, last, 4 do
+    if call('SETBIT', bitmap, read('<I4', offsets, at), '1') == 0 then answer = '\\1' end
+  end`);
+
+export const countBits = /* @__PURE__ */ checked("result = redis.call('BITCOUNT', bitmap)");
+export const measure = /* @__PURE__ */ checked("result = redis.call('STRLEN', bitmap)");
+export const readRange = /* @__PURE__ */ checked("result = redis.call('GETRANGE', bitmap, ARGV[4], ARGV[5])");
+
+/** Writes the fields in ARGV, if any, unless there is a config. Answers {written, whether there is a bitmap, config}. */
+export const initialise = /* @__PURE__ */ new Script(`
+redis.call('STRLEN', KEYS[2]) -- fails on a key of another type
+local writes = #ARGV > 0 and redis.call('EXISTS', KEYS[1]) == 0
+if writes then redis.call('HSET', KEYS[1], unpack(ARGV)) end
+return {writes and 1 or 0, redis.call('EXISTS', KEYS[2]), redis.call('HGETALL', KEYS[1])}`);
+
+const UPLOAD_LOST = "redis.error_reply('ERR the upload was lost before it was complete, so the filter is unchanged')";
+
+/** ARGV is the offset, the bytes and the time to live. Writing past the end would hide a lost piece behind zeros. */
+export const upload = /* @__PURE__ */ new Script(`
+if redis.call('STRLEN', KEYS[3]) < tonumber(ARGV[1]) then return ${UPLOAD_LOST} end
+redis.call('APPEND', KEYS[3], '')
+redis.call('SETRANGE', KEYS[3], ARGV[1], ARGV[2])
+return redis.call('PEXPIRE', KEYS[3], ARGV[3])`);
+
+/** ARGV is the upload's length, then the config's fields. */
+export const publish = /* @__PURE__ */ new Script(`
+redis.call('HLEN', KEYS[1]) -- these two fail on a key of another type
+redis.call('STRLEN', KEYS[2])
+if redis.call('EXISTS', KEYS[3]) == 0 or redis.call('STRLEN', KEYS[3]) ~= tonumber(ARGV[1]) then return ${UPLOAD_LOST} end
+redis.call('HSET', KEYS[1], unpack(ARGV, 2))
+redis.call('RENAME', KEYS[3], KEYS[2])
+redis.call('PERSIST', KEYS[1])
+return redis.call('PERSIST', KEYS[2])`);

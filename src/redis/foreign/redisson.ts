@@ -1,0 +1,190 @@
+import { CHUNK_KEYS } from "../../../assembly/layout.ts";
+import { checkOptions, reject } from "../../arguments.ts";
+import { IncompatibleFilterError } from "../../errors.ts";
+import { RedissonFilter, type RedissonInfo, redissonInfo } from "../../interop/redisson.ts";
+import { type CodecOptions, encodingFor } from "../../interop/redisson-codec.ts";
+import { type Layout, layoutFor, readLayout } from "../../interop/redisson-config.ts";
+import { HASH_BYTES, RedissonHasher } from "../../interop/redisson-hasher.ts";
+import { damaged } from "../../interop/saved.ts";
+import type { Batch } from "../../keys/batch.ts";
+import type { Argument, RedisClient, Reply, Script } from "../connection.ts";
+import { FilterMissingError } from "./errors.ts";
+import { Answers, LiveFilter, type LiveOptions, pipeline, UPLOAD_TTL } from "./live-filter.ts";
+import * as scripts from "./redisson-scripts.ts";
+
+/** The options of `openRedisson`. With `capacity` and `errorRate`, opening calls `tryInit`. */
+export interface LiveRedissonOptions extends CodecOptions, LiveOptions {
+  capacity?: number | undefined;
+  errorRate?: number | undefined;
+}
+
+/** A script blocks the server, so each takes no more bits than a few milliseconds allow. */
+const BITS_PER_CALL = 4096;
+const PIECE_BYTES = 1 << 20;
+
+/** The filter as a handle last saw it. */
+interface Known {
+  layout: Layout;
+  /** Redisson makes the bitmap at the first add. Once seen, a missing one has been lost. */
+  hasBitmap: boolean;
+}
+
+/** An `RBloomFilter` in Redis, shared with Redisson's own clients. */
+export class LiveRedissonFilter extends LiveFilter {
+  readonly #codec: CodecOptions;
+  readonly #hasher: RedissonHasher;
+  /** The config's key and the bitmap's. */
+  readonly #keys: [string, string];
+  #known: Known | undefined;
+
+  /** @internal */
+  constructor(redis: RedisClient, name: string, { codec, integers, timeout }: LiveRedissonOptions) {
+    super(redis, name, timeout);
+    this.#codec = { codec, integers };
+    this.#hasher = new RedissonHasher(encodingFor(this.#codec));
+    this.#keys = [this.key.includes("{") ? `${this.key}:config` : `{${this.key}}:config`, this.key];
+  }
+
+  /** Creates the filter and gives true. If there is one already, its size stands, and this gives false. */
+  async tryInit(options: { capacity: number; errorRate: number }): Promise<boolean> {
+    const { capacity, errorRate } = checkOptions(options, ["capacity", "errorRate"]);
+    return this.#load(Object.entries(layoutFor(capacity, errorRate).config).flat());
+  }
+
+  /** Accepts the filter that is in Redis now, after it was replaced with another size or emptied. */
+  async reload(): Promise<void> {
+    await this.#load([]);
+  }
+
+  containsMany(keys: Batch): Promise<Uint8Array> {
+    return this.#apply(scripts.contains, keys);
+  }
+
+  addMany(keys: Batch): Promise<Uint8Array> {
+    return this.#apply(scripts.add, keys);
+  }
+
+  /** Size and statistics, from the bits that are set now. */
+  async info(): Promise<RedissonInfo> {
+    const known = await this.#filter();
+    return redissonInfo(known.layout, this.#codec, Number(await this.#run(known, scripts.countBits)));
+  }
+
+  /** Redisson's `count()`: an estimate of the distinct keys. */
+  async count(): Promise<number> {
+    return (await this.info()).count;
+  }
+
+  /** A local copy. It holds every key added before this call, and perhaps keys added while it runs. */
+  async pull(): Promise<RedissonFilter> {
+    const known = await this.#filter();
+    const { bits, config } = known.layout;
+    const length = Number(await this.#run(known, scripts.measure));
+    if (length > Math.ceil(bits / 8)) damaged("Redisson", `"${this.key}" has ${length} bytes for ${bits} bits`);
+    const bitmap = new Uint8Array(length);
+    for (let at = 0; at < length; at += PIECE_BYTES) {
+      const size = Math.min(PIECE_BYTES, length - at);
+      bitmap.set((await this.#run(known, scripts.readRange, [at, at + size - 1], size)) as Uint8Array, at);
+    }
+    return RedissonFilter.import(bitmap, { ...this.#codec, config });
+  }
+
+  /** Replaces the bitmap and the config in one step, or creates them. Keys that only the old filter held are gone. */
+  async push(filter: RedissonFilter): Promise<void> {
+    this.#checkPushable(filter);
+    const bitmap = filter.export();
+    const { config } = filter;
+    const uploadKey = `${this.#keys[0]}:push:${crypto.randomUUID()}`;
+    const keys = [...this.#keys, uploadKey];
+    const { connection } = this;
+    try {
+      for (let at = 0; at === 0 || at < bitmap.length; at += PIECE_BYTES) {
+        const piece = bitmap.subarray(at, at + PIECE_BYTES);
+        await connection.run(scripts.upload, keys, [at, piece, UPLOAD_TTL], this.timeoutFor(piece.length));
+      }
+      await connection.run(scripts.publish, keys, [bitmap.length, ...Object.entries(config).flat()]);
+    } catch (error) {
+      connection.command("DEL", uploadKey).catch(() => {});
+      throw error;
+    }
+    this.#known = { layout: readLayout(config), hasBitmap: true };
+  }
+
+  #checkPushable(filter: RedissonFilter): void {
+    if (!(filter instanceof RedissonFilter)) reject(TypeError, "filter", "a RedissonFilter", filter);
+    const { codec, integers } = this.#codec;
+    const theirs = filter.info();
+    const integersDiffer = codec === "Kryo5Codec" && integers && theirs.integers && integers !== theirs.integers;
+    if (codec === theirs.codec && !integersDiffer) return;
+    const [given, wanted] = integersDiffer ? [theirs.integers, integers] : [theirs.codec, codec];
+    throw new IncompatibleFilterError(`Cannot push keys encoded by ${given} to a filter that is read by ${wanted}`);
+  }
+
+  async #apply(script: Script, keys: Batch): Promise<Uint8Array> {
+    const hashes = this.#hasher.hash(keys);
+    const known = this.#known ?? (await this.#filter());
+    const { layout } = known;
+    const step = HASH_BYTES * Math.min(CHUNK_KEYS, Math.floor(BITS_PER_CALL / layout.hashes));
+    const answers = new Answers(hashes.length / HASH_BYTES);
+    const work = pipeline(
+      Math.ceil(hashes.length / step),
+      (index) =>
+        this.#run(known, script, [this.#hasher.offsets(hashes.subarray(index * step, (index + 1) * step), layout)]),
+      (flags) => answers.push(flags as Uint8Array),
+    );
+    return answers.after(work, script === scripts.add);
+  }
+
+  async #load(fields: string[]): Promise<boolean> {
+    const reply = await this.connection.run(scripts.initialise, this.#keys, fields);
+    const [created, hasBitmap, stored] = reply as [number, number, Reply[]];
+    const config = new Map<string, string>();
+    for (let at = 0; at < stored.length; at += 2) config.set(`${stored[at]}`, `${stored[at + 1]}`);
+    this.#known = config.size > 0 ? { layout: readLayout(config), hasBitmap: Number(hasBitmap) === 1 } : undefined;
+    return Number(created) === 1;
+  }
+
+  /** A handle can be opened before the Java side has made the filter. */
+  async #filter(): Promise<Known> {
+    if (!this.#known) await this.reload();
+    return this.#known ?? this.#fail(scripts.NO_CONFIG);
+  }
+
+  async #run(known: Known, script: Script, args: Argument[] = [], replyBytes = 0): Promise<Reply> {
+    const { bits, hashes } = known.layout;
+    const expected = [bits, hashes, Number(known.hasBitmap)];
+    const reply = await this.connection.run(script, this.#keys, [...expected, ...args], this.timeoutFor(replyBytes));
+    if (!Array.isArray(reply)) this.#fail(Number(reply));
+    known.hasBitmap ||= Number(reply[0]) === 1;
+    return reply[1] as Reply;
+  }
+
+  #fail(code: number): never {
+    const filter = `The Redisson filter "${this.key}"`;
+    if (code === scripts.CONFIG_CHANGED) {
+      throw new IncompatibleFilterError(`${filter} had its config changed; call reload() to use the new filter`);
+    }
+    if (code === scripts.NO_BITMAP) {
+      throw new FilterMissingError(`${filter} has lost its bitmap; push() it again, or reload() to accept it empty`);
+    }
+    throw new FilterMissingError(
+      `${filter} has no config at "${this.#keys[0]}": it is not initialized, or was deleted; tryInit() or push() creates it`,
+    );
+  }
+}
+
+/**
+ * A handle on the `RBloomFilter` of this name, in plain Redis. The filter need not exist yet.
+ * @param redis A connected client of `ioredis`, `iovalkey` or `redis`.
+ */
+export async function openRedisson(
+  redis: RedisClient,
+  name: string,
+  options: LiveRedissonOptions,
+): Promise<LiveRedissonFilter> {
+  const { capacity, errorRate } = checkOptions(options, ["codec", "integers", "capacity", "errorRate", "timeout"]);
+  const filter = new LiveRedissonFilter(redis, name, options);
+  if (capacity === undefined && errorRate === undefined) await filter.reload();
+  else await filter.tryInit({ capacity: capacity as number, errorRate: errorRate as number });
+  return filter;
+}

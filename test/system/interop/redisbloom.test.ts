@@ -1,0 +1,147 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { CorruptFilterError, FilterFullError, IncompatibleFilterError } from "../../../src/index.ts";
+import { RedisBloomFilter } from "../../../src/interop/index.ts";
+import { FilterMissingError, openRedisBloom } from "../../../src/redis/index.ts";
+import { fixture, hex, json, keysOf, positions } from "../../interop/vectors.ts";
+import { connect } from "../support/index.ts";
+import { bulk, startRecorded } from "./recorded-server.ts";
+
+const transcript = json("redisbloom/transcript.json").steps;
+const { cases } = json("redisbloom/cases.json");
+const latin1 = (bytes) => Buffer.from(bytes).toString("latin1");
+
+/** The reply that RedisBloom gave to this command, the first or a later time that it was sent. */
+function recorded(command, protocol, time = 0) {
+  return transcript.filter((step) => step.command.join(" ") === command)[time][protocol];
+}
+
+/** The recorded replies to BF.SCANDUMP, as [next iterator, data]. */
+function chunksOf(name) {
+  const vector = cases.find((candidate) => candidate.name === name);
+  const dump = latin1(fixture(`redisbloom/${vector.file}`));
+  let end = 0;
+  return vector.chunks.map(({ iterator, length }) => {
+    end += length;
+    return [`${iterator}`, dump.slice(end - length, end)];
+  });
+}
+
+function scan(chunks, iterator) {
+  const index = iterator === "0" ? 0 : chunks.findIndex(([next]) => next === iterator) + 1 || Infinity;
+  const [next, data] = chunks[index] ?? [0, ""];
+  return `*2\r\n:${next}\r\n${bulk(data)}`;
+}
+
+describe.each([
+  ["ioredis", {}],
+  ["ioredis", { protocol: 2 }],
+  ["iovalkey", {}],
+  ["redis", {}],
+  ["redis", { RESP: 2 }],
+])("%s %j", (client, options) => {
+  /** Opens a key for which BF.INFO answers as it did for `infoOf`. */
+  async function open(key, respond, infoOf = "a") {
+    const server = await startRecorded((words, protocol) =>
+      words[0] === "BF.INFO" ? recorded(`BF.INFO ${infoOf}`, protocol) : respond(words, protocol),
+    );
+    const { redis, close } = await connect(client, server, options);
+    onTestFinished(close);
+    return openRedisBloom(redis, key, { timeout: 30_000 });
+  }
+
+  test("reads the replies to reserve, lookups and info", async () => {
+    let reserves = 0;
+    const filter = await open("a", (words, protocol) =>
+      recorded(words.join(" "), protocol, words[0] === "BF.RESERVE" ? reserves++ : 0),
+    );
+    expect([await filter.reserve(), await filter.reserve()]).toEqual([true, false]);
+    expect([...(await filter.containsMany(["apple", "kiwi", "fig"]))]).toEqual([1, 0, 1]);
+    const info = { kind: "redisbloom", capacity: 100, bytes: 240, stages: 1, count: 6, expansion: 2 };
+    expect(await filter.info()).toEqual(info);
+    expect((await (await open("e0", () => "", "e0")).info()).expansion).toBeNull();
+  });
+
+  test("reads the replies to inserts", async () => {
+    const replay = (words, protocol) => recorded(words.join(" "), protocol);
+    const filter = await open("i", replay, "none");
+    await expect(filter.insert(["apple"], { create: false })).rejects.toThrow(FilterMissingError);
+    const sizes = { capacity: 2, errorRate: 0.001, expansion: 3 };
+    expect([...(await filter.insert(["apple", "pear", "plum", "fig"], sizes))]).toEqual([1, 1, 1, 1]);
+    await expect((await open("str", replay, "str")).add("apple")).rejects.toThrow(IncompatibleFilterError);
+
+    const full = await open("ns", (_, protocol) => recorded("BF.MADD ns apple pear apple plum fig", protocol));
+    const error = await full.addMany(["apple", "pear", "apple", "plum", "fig"]).catch((failure) => failure);
+    expect(error).toBeInstanceOf(FilterFullError);
+    expect([...error.results]).toEqual([1, 1, 0]);
+  });
+
+  test.each([
+    ["none", "none", FilterMissingError],
+    ["str", "string", IncompatibleFilterError],
+    ["str", "MBbloomCF", IncompatibleFilterError],
+  ])("does not believe the zeros for key %s of type %s", async (key, type, error) => {
+    const respond = (words, protocol) => (words[0] === "TYPE" ? `+${type}\r\n` : recorded(words.join(" "), protocol));
+    await expect((await open(key, respond, key)).containsMany(["apple", "pear"])).rejects.toThrow(error);
+  });
+
+  test.each(["default", "nonscaling", "scaled-x2", "legacy-32bit"])("pulls and pushes the dump %s", async (name) => {
+    const vector = cases.find((candidate) => candidate.name === name);
+    const chunks = chunksOf(name);
+    const writes = [];
+    const filter = await open("a", (words, protocol) => {
+      if (words[0] === "BF.SCANDUMP") return scan(chunks, words[2]);
+      if (words[0] === "TYPE") return recorded("TYPE a", protocol);
+      writes.push(words);
+      return words[0].startsWith("P") ? ":1\r\n" : "+OK\r\n";
+    });
+    const copy = await filter.pull();
+    expect(hex(copy.export())).toBe(hex(fixture(`redisbloom/${vector.file}`)));
+    expect(positions(copy.containsMany(keysOf(vector.probes, vector.keyType)), 1)).toEqual(vector.falsePositives);
+
+    await filter.push(copy);
+    const upload = writes[0][1];
+    expect(upload).toMatch(/^a:push:[\w-]+\{a\}$/);
+    expect(writes).toEqual([
+      ...chunks.flatMap((chunk) => [
+        ["BF.LOADCHUNK", upload, ...chunk],
+        ["PEXPIRE", upload, "600000"],
+      ]),
+      ["PERSIST", upload],
+      ["RENAME", upload, "a"],
+    ]);
+  });
+
+  test.each([
+    ["a chunk is refused", "MBbloom--", /invalid offset/],
+    ["the key has another type", "hash", /another type/],
+  ])("does not touch the key when %s", async (cause, type, message) => {
+    const names = [];
+    const filter = await open("a", (words) => {
+      names.push(words[0]);
+      if (words[0] === "TYPE") return `+${type}\r\n`;
+      return cause.includes("chunk") && words[2] === "145" ? "-ERR invalid offset - no link found\r\n" : "+OK\r\n";
+    });
+    await expect(filter.push(new RedisBloomFilter())).rejects.toThrow(message);
+    await expect.poll(() => names.at(-1), { timeout: 30_000 }).toBe("DEL");
+    expect(names).not.toContain("RENAME");
+  });
+
+  test("pulls what was there when the filter grows meanwhile, and starts again when it is replaced", async () => {
+    for (const [later, expected] of [
+      ["scaled-x2", "default"],
+      ["scaled-x4", "scaled-x4"],
+    ]) {
+      let calls = 0;
+      const filter = await open("a", (words) => scan(chunksOf(calls++ < 2 ? "default" : later), words[2]));
+      const copy = await filter.pull();
+      const vector = cases.find(({ name }) => name === expected);
+      expect(copy.info().count).toBe(vector.card);
+      expect(copy.containsMany(keysOf(vector.keys, vector.keyType))).not.toContain(0);
+    }
+  });
+
+  test("refuses a dump that lacks a chunk", async () => {
+    const filter = await open("a", (words) => scan(chunksOf("default").toSpliced(2, 1), words[2]));
+    await expect(filter.pull()).rejects.toThrow(CorruptFilterError);
+  });
+});
