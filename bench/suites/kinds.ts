@@ -1,0 +1,69 @@
+import { isolated } from "../harness/isolate.ts";
+import type { KeyShape } from "../harness/keys.ts";
+import type { Suite } from "../harness/suite.ts";
+import { againstTarget, figure, printTable } from "../harness/table.ts";
+import { CONTENDERS, type ContenderName } from "../kinds/contenders.ts";
+import type { Job, Measurement } from "../kinds/measure.ts";
+import { printSpace } from "../kinds/space.ts";
+
+const OPERATIONS = ["build", "add", "hit", "miss", "delete"] as const;
+type Operation = (typeof OPERATIONS)[number];
+type Results = Record<ContenderName, Measurement>;
+
+const LOOKUPS = ["hit", "miss"] as const;
+const TITLES: Partial<Record<KeyShape, string>> = { integer: "Integers", uuid: "UUIDs", short: "user:123456" };
+
+function cell(value: number | undefined): string {
+  return value === undefined ? "" : figure(value);
+}
+
+function printTimes(title: string, results: Results): void {
+  printTable(`${title}: nanoseconds per key`, [
+    ["Filter", "Keys", "Build", "Add", "Hit", "Miss", "Delete", "Batch hit", "Rate", "Lost keys", "Bits per key"],
+    ...Object.entries(results).map(([name, result]) => [
+      name,
+      ...[result.keys, ...OPERATIONS.map((operation) => result[operation]), result.batchHit].map(cell),
+      `${figure(100 * result.rate)}%`,
+      ...[result.lost, result.bitsPerKey].map(cell),
+    ]),
+  ]);
+}
+
+function printRatios(title: string, shape: KeyShape, results: Results): void {
+  const row = (ours: ContenderName, peer: ContenderName, target?: number, shown: readonly Operation[] = OPERATIONS) => [
+    `${ours} over ${peer}`,
+    ...OPERATIONS.map((operation) => {
+      const [ourTime, peerTime] = [results[ours][operation], results[peer][operation]];
+      return ourTime && peerTime && shown.includes(operation) ? againstTarget(peerTime / ourTime, target) : "";
+    }),
+  ];
+  const overBloomfilter = shape === "integer" ? 4 : 1;
+  printTable(`${title}: throughput`, [
+    ["", "Build", "Add", "Hit", "Miss", "Delete"],
+    row("CuckooFilter", "bloom-filters cuckoo", 50),
+    row("CuckooFilter", "bloom-filters counting", 50),
+    row("FuseFilter", "bloom-filters xor", 50),
+    row("CuckooFilter", "bloomfilter", overBloomfilter, LOOKUPS),
+    row("FuseFilter", "bloomfilter", overBloomfilter, LOOKUPS),
+    row("WindowFilter", "BloomFilter", shape === "uuid" ? 0.333 : undefined, LOOKUPS),
+  ]);
+}
+
+export const suite: Suite = {
+  title: "The four kinds beside each other and their peers, at a 1% rate",
+  byDefault: true,
+  async run({ full, wanted }) {
+    for (const shape of ["integer", "uuid", ...(full ? ["short"] : [])] as KeyShape[]) {
+      const title = TITLES[shape] as string;
+      if (!wanted(title)) continue;
+      const results = {} as Results;
+      for (const contender of Object.keys(CONTENDERS) as ContenderName[]) {
+        const job: Job = { contender, shape, keys: full ? 1e6 : 250_000, passes: full ? 5 : 3 };
+        results[contender] = isolated(new URL("../kinds/measure.ts", import.meta.url), job);
+      }
+      printTimes(title, results);
+      printRatios(title, shape, results);
+    }
+    if (wanted("Space")) printSpace();
+  },
+};
