@@ -1,25 +1,32 @@
 // Buckets of four packed fingerprints. Zero marks a free slot, and a slot is known by its first bit.
-import { Hasher, mix } from "../hash";
+import { Hasher } from "../hash";
 import { BYTES, HEAD_BYTES } from "../layout";
 import { bitsAt, flipBits, reduce } from "../packed";
 
 /** The search for a free slot covers every chain of up to six moves. */
 const SEARCH_NODES: u32 = 10922;
+const SPREAD: u64 = 0x9e3779b97f4a7c15;
 
 @unmanaged
 export class Buckets extends Hasher {
   /** The lowest bit of each slot that one 64-bit word holds: four slots, or two wide ones. */
   lowBits: u64;
+  topBits: u64;
+  maxFingerprint: u32;
   /** Even. */
   buckets: u32;
-  width: u32;
+  width: u16;
+  bucketBits: u16;
 
   shape(buckets: u32, width: u32): void {
     assert(buckets % 2 == 0 && width <= 32 && width != 31, "a bucket's halves must each fit one word");
     this.buckets = buckets;
-    this.width = width;
+    this.width = <u16>width;
+    this.bucketBits = <u16>(4 * width);
+    this.maxFingerprint = u32.MAX_VALUE >> (32 - width);
     const two = ((<u64>1) << width) | 1;
     this.lowBits = this.isWide ? two : (two << (2 * width)) | two;
+    this.topBits = this.lowBits << (width - 1);
   }
 
   @inline get table(): usize {
@@ -30,22 +37,20 @@ export class Buckets extends Hasher {
     return this.width > 16;
   }
 
-  @inline get maxFingerprint(): u64 {
-    return ((<u64>1) << this.width) - 1;
-  }
-
   @inline fingerprintOf(hash: u64): u64 {
     return (((hash & 0xffffffff) * this.maxFingerprint) >> 32) + 1;
   }
 
   /** The two buckets add up to an odd number, so they differ and each leads to the other at any size. */
   @inline otherBucket(bucket: u32, fingerprint: u64): u32 {
-    const other = <i32>((reduce(mix(fingerprint), this.buckets) | 1) - bucket);
+    // One multiply alone would space the sums evenly, and keys could reach too few buckets.
+    const spread = fingerprint * SPREAD;
+    const other = <i32>((reduce((spread ^ (spread >> 32)) * SPREAD, this.buckets) | 1) - bucket);
     return other + ((other >> 31) & this.buckets);
   }
 
   @inline slotAt(bucket: u32, index: u32): u64 {
-    return <u64>(4 * bucket + index) * this.width;
+    return <u64>bucket * this.bucketBits + index * this.width;
   }
 
   @inline read(slot: u64): u64 {
@@ -59,10 +64,18 @@ export class Buckets extends Hasher {
 
   /** The top bit of each slot of the word at `slot` that holds the fingerprint. */
   @inline private matchWord(slot: u64, fingerprint: u64): u64 {
-    const topBits = this.lowBits << (this.width - 1);
+    const topBits = this.topBits;
     const otherBits = topBits - this.lowBits;
     const difference = bitsAt(this.table, slot) ^ (fingerprint * this.lowBits);
     return ~(((difference & otherBits) + otherBits) | difference) & topBits;
+  }
+
+  /** Cheaper than `match`: a borrow may mark the wrong slot, but only above a right one. */
+  @inline eitherHolds(slot: u64, otherSlot: u64, fingerprint: u64): bool {
+    const lowBits = this.lowBits;
+    const one = bitsAt(this.table, slot) ^ (fingerprint * lowBits);
+    const other = bitsAt(this.table, otherSlot) ^ (fingerprint * lowBits);
+    return ((((one - lowBits) & ~one) | ((other - lowBits) & ~other)) & this.topBits) != 0;
   }
 
   /** One bit for each slot of the bucket that holds the fingerprint. */

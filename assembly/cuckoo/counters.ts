@@ -14,16 +14,25 @@ export class Counter {
   return (<u64>min(first, second) << 32) | fingerprint;
 }
 
+/** What adds and deletes keep track of. The head has no room for it. */
 @unmanaged
-export class Counters {
+class Ledger {
+  occupied: u32;
+  /** The occupied slots that are second copies. Distinct keys that collide are cheaper there than in counters. */
+  twins: u32;
+  maxTwins: u32;
+  /** Past this many different fingerprints the error rate would be broken. */
+  maxDistinct: u32;
+}
+
+@unmanaged
+export class Counters extends Ledger {
   /** Random, so that neither chosen keys nor a crafted file can make long runs. */
   salt: u32;
   size: u32;
   used: u32;
   /** Below `size`, so that every search ends. */
   maxUsed: u32;
-  /** How many second copies the table itself may hold. */
-  maxTwins: u32;
 
   @inline at(index: u32): Counter {
     return changetype<Counter>(changetype<usize>(this) + COUNTERS_HEAD_BYTES + index * COUNTER_BYTES);

@@ -18,11 +18,6 @@ function refuse(cause: i32): i32 {
 /** The filter's head. */
 @unmanaged
 export class Multiset extends Buckets {
-  occupied: u32;
-  /** The occupied slots that are second copies. Distinct keys that collide are cheaper there than in counters. */
-  twins: u32;
-  /** Past this many different fingerprints the error rate would be broken. */
-  maxDistinct: u32;
   countersOffset: u32;
 
   @inline get counters(): Counters {
@@ -32,7 +27,10 @@ export class Multiset extends Buckets {
   @inline contains(hash: u64): bool {
     const fingerprint = this.fingerprintOf(hash);
     const first = reduce(hash, this.buckets);
-    return (this.match(first, fingerprint) | this.match(this.otherBucket(first, fingerprint), fingerprint)) != 0;
+    const second = this.otherBucket(first, fingerprint);
+    const inFront = this.eitherHolds(this.slotAt(first, 0), this.slotAt(second, 0), fingerprint);
+    if (!this.isWide) return inFront;
+    return <bool>(<i32>inFront | <i32>this.eitherHolds(this.slotAt(first, 2), this.slotAt(second, 2), fingerprint));
   }
 
   add(hash: u64): i32 {
@@ -41,10 +39,11 @@ export class Multiset extends Buckets {
     const second = this.otherBucket(first, fingerprint);
     const copies = popcnt(this.match(first, fingerprint)) + popcnt(this.match(second, fingerprint));
     if (copies != 0) return this.repeat(first, second, fingerprint, copies == 1);
-    if (this.occupied - this.twins >= this.maxDistinct || !this.place(first, second, fingerprint)) {
+    const counters = this.counters;
+    if (counters.occupied - counters.twins >= counters.maxDistinct || !this.place(first, second, fingerprint)) {
       return refuse(TABLE_FULL);
     }
-    this.occupied++;
+    counters.occupied++;
     return 1;
   }
 
@@ -55,9 +54,9 @@ export class Multiset extends Buckets {
     if (counter.id != 0) {
       if (counter.count == u32.MAX_VALUE) return refuse(COUNT_AT_LIMIT);
       counter.count++;
-    } else if (alone && this.twins < counters.maxTwins && this.place(first, second, fingerprint)) {
-      this.occupied++;
-      this.twins++;
+    } else if (alone && counters.twins < counters.maxTwins && this.place(first, second, fingerprint)) {
+      counters.occupied++;
+      counters.twins++;
     } else if (!counters.open(counter, id, 1)) {
       return refuse(COUNTERS_FULL);
     }
@@ -71,13 +70,14 @@ export class Multiset extends Buckets {
     const inFirst = this.match(first, fingerprint);
     const inSecond = this.match(second, fingerprint);
     if ((inFirst | inSecond) == 0) return 0;
-    if (this.counters.used != 0 && this.counters.decrement(idOf(first, second, fingerprint))) return 1;
+    const counters = this.counters;
+    if (counters.used != 0 && counters.decrement(idOf(first, second, fingerprint))) return 1;
     const bucket = select<u32>(first, second, inFirst != 0);
     this.toggle(this.slotOf(bucket, select<u64>(inFirst, inSecond, inFirst != 0)), fingerprint);
-    this.occupied--;
+    counters.occupied--;
     // Clamped, because an imported filter's word is taken for its twins.
     const wasTwin = popcnt(inFirst) + popcnt(inSecond) > 1;
-    this.twins = min(this.twins - <u32>(wasTwin && this.twins != 0), this.occupied);
+    counters.twins = min(counters.twins - <u32>(wasTwin && counters.twins != 0), counters.occupied);
     return 1;
   }
 

@@ -13,27 +13,30 @@ export function applyHashes(filter: Multiset, op: i32, from: usize, to: usize): 
   return filter.applyHashes(op, from, to);
 }
 
-export function describeTable(filter: Multiset, buckets: u32, width: u32, maxDistinct: u32): void {
+export function describeTable(filter: Multiset, buckets: u32, width: u32): void {
   filter.shape(buckets, width);
-  filter.maxDistinct = maxDistinct;
 }
 
-/** Counts the slots of an imported table. False if it cannot hold that many twins. */
-export function adoptTable(filter: Multiset, twins: u32): bool {
-  filter.occupied = filter.countOccupied();
-  filter.twins = twins;
-  return twins <= filter.occupied;
+export function countOccupied(filter: Multiset): f64 {
+  return <f64>filter.countOccupied();
 }
 
 /** The memory at `offset` must be zero. */
-export function describeCounters(filter: Multiset, offset: u32, size: u32, maxUsed: u32, maxTwins: u32, salt: u32): void {
+export function describeCounters(filter: Multiset, offset: u32, size: u32, maxUsed: u32, salt: u32): void {
   assert(maxUsed < size, "no counter would stay free");
   filter.countersOffset = offset;
   const counters = filter.counters;
   counters.size = size;
   counters.maxUsed = maxUsed;
-  counters.maxTwins = maxTwins;
   counters.salt = salt;
+}
+
+export function describeLedger(filter: Multiset, distinct: u32, maxDistinct: u32, twins: u32, maxTwins: u32): void {
+  const counters = filter.counters;
+  counters.occupied = distinct + twins;
+  counters.maxDistinct = maxDistinct;
+  counters.twins = twins;
+  counters.maxTwins = maxTwins;
 }
 
 export function listCounters(filter: Multiset, list: usize): void {
@@ -46,7 +49,8 @@ export function loadCounters(filter: Multiset, list: usize, length: u32): bool {
 
 /** Leaves three f64 at REPORT: the different fingerprints, the twins and the counters in use. */
 export function tally(filter: Multiset): void {
-  store<f64>(REPORT, <f64>(filter.occupied - filter.twins));
-  store<f64>(REPORT, <f64>filter.twins, 8);
-  store<f64>(REPORT, <f64>filter.counters.used, 16);
+  const counters = filter.counters;
+  store<f64>(REPORT, <f64>(counters.occupied - counters.twins));
+  store<f64>(REPORT, <f64>counters.twins, 8);
+  store<f64>(REPORT, <f64>counters.used, 16);
 }

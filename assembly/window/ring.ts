@@ -1,8 +1,11 @@
 // A window filter: the chain that takes new keys, and before it the stages of earlier time slices.
+import { blockOf, choicesOf, missingBits, nextProbe } from "../bloom/block";
 import { Chain } from "../bloom/chain";
 import { fetchAhead, flagContained, stageContains } from "../bloom/stage";
 import { storedHash } from "../hash";
 import { FLAGS, OP_CONTAINS } from "../layout";
+
+const NOWHERE = i32.MAX_VALUE;
 
 /**
  * The filter's head. The records of earlier stages lie just before the chain's own, at negative
@@ -12,9 +15,16 @@ import { FLAGS, OP_CONTAINS } from "../layout";
 export class Ring extends Chain {
   earlierStages: i32;
 
-  @inline private holds(index: i32, hash: u64): bool {
-    const stage = this.stage(index);
-    return stageContains(changetype<usize>(this) + stage.offset, stage.blocks, stage.probes, hash);
+  /** The newest stage from `index` down that holds the hash, or NOWHERE. Most fail at the first probe, which they share. */
+  @inline private find(index: i32, hash: u64): i32 {
+    const choices = choicesOf(hash);
+    for (const oldest = -this.earlierStages; index >= oldest; index--) {
+      const stage = this.stage(index);
+      const start = changetype<usize>(this) + stage.offset;
+      if (v128.any_true(missingBits(blockOf(start, stage.blocks, hash), choices))) continue;
+      if (stage.probes == 1 || stageContains(start, stage.blocks, stage.probes - 1, nextProbe(hash))) return index;
+    }
+    return NOWHERE;
   }
 
   @inline private countRenewed(index: i32, keys: u32): void {
@@ -22,21 +32,17 @@ export class Ring extends Chain {
     store<u32>(counter, load<u32>(counter) + keys);
   }
 
-  /** A key that an earlier slice holds is written to this one too, or it would expire early. */
   @inline applyInWindow(op: i32, hash: u64): i32 {
-    let index = <i32>this.olderStages;
-    if (op != OP_CONTAINS) {
-      const answer = this.apply(op, hash);
-      if (answer != 1) return answer;
-      index = -1;
-    }
-    for (; index >= -this.earlierStages; index--) {
-      if (!this.holds(index, hash)) continue;
-      if (op == OP_CONTAINS) return 1;
-      this.countRenewed(index, 1);
-      return 0;
-    }
-    return <i32>(op != OP_CONTAINS);
+    return op == OP_CONTAINS ? <i32>(this.find(this.olderStages, hash) != NOWHERE) : this.addInWindow(op, hash);
+  }
+
+  /** A key that an earlier slice holds is written to this one too, or it would expire early. */
+  private addInWindow(op: i32, hash: u64): i32 {
+    const answer = this.apply(op, hash);
+    if (answer != 1) return answer;
+    const earlier = this.find(-1, hash);
+    if (earlier != NOWHERE) this.countRenewed(earlier, 1);
+    return <i32>(earlier == NOWHERE);
   }
 
   /** Returns the index of the first key that found no room, or `to`. */

@@ -23,7 +23,8 @@ export const cuckooKind: Kind<CuckooTable, CuckooExports> = {
       tableBytes({ buckets, width }) + LIST_ENTRY_BYTES * counted === payloadBytes;
     if (!valid) corrupt("its parameters contradict each other");
     const table = new CuckooTable({ errorRate, capacity, buckets, width, seed }, engine);
-    if (!engine.exports.adoptTable(engine.region.start, twins) || !table.loadCounters(counted)) {
+    const distinct = engine.exports.countOccupied(engine.region.start) - twins;
+    if (distinct < 0 || !table.loadCounters({ distinct, twins, counted })) {
       corrupt("its counts of repeated keys do not match its table");
     }
     return table;

@@ -8,9 +8,10 @@ import type { Kernel } from "../memory/kernel.ts";
 import { BUCKET_SLOTS, maxDistinct, maxTwins, type Shape, tableBytes } from "./sizing.ts";
 
 export interface CuckooExports extends SavedExports {
-  describeTable(head: number, buckets: number, width: number, maxDistinct: number): void;
-  adoptTable(head: number, twins: number): number;
-  describeCounters(head: number, offset: number, size: number, maxUsed: number, maxTwins: number, salt: number): void;
+  describeTable(head: number, buckets: number, width: number): void;
+  countOccupied(head: number): number;
+  describeLedger(head: number, distinct: number, maxDistinct: number, twins: number, maxTwins: number): void;
+  describeCounters(head: number, offset: number, size: number, maxUsed: number, salt: number): void;
   listCounters(head: number, list: number): void;
   loadCounters(head: number, list: number, length: number): number;
   tally(head: number): void;
@@ -57,8 +58,7 @@ export class CuckooTable {
     readonly settings: CuckooSettings,
     readonly engine: Engine<CuckooExports>,
   ) {
-    const { buckets, width, errorRate } = settings;
-    engine.exports.describeTable(engine.region.start, buckets, width, maxDistinct(settings, errorRate));
+    engine.exports.describeTable(engine.region.start, settings.buckets, settings.width);
     engine.makeRoom = () => this.#makeRoom();
   }
 
@@ -66,7 +66,7 @@ export class CuckooTable {
     const engine = new Engine(cuckooKernel, HEAD_BYTES + tableBytes(settings) + sideBytes(0));
     engine.exports.seedHash(engine.region.start, settings.seed);
     const table = new CuckooTable(settings, engine);
-    table.loadCounters(0);
+    table.loadCounters({ distinct: 0, twins: 0, counted: 0 });
     return table;
   }
 
@@ -93,8 +93,8 @@ export class CuckooTable {
     return new BigUint64Array(region.arena.bytes.buffer, list, this.tally().counted);
   }
 
-  /** Makes counters of the first `length` entries of the list, with room for `keys`. False if the list is invalid. */
-  loadCounters(length: number, keys = length): boolean {
+  /** Makes counters of the list, with room for `keys`. False if the list is invalid. */
+  loadCounters({ distinct, twins, counted }: Tally, keys = counted): boolean {
     const { settings, engine } = this;
     const doubled = keys === 0 ? 0 : Math.max(4, 2 ** (32 - Math.clz32(keys - 1)));
     // Every counted key has a slot, which bounds the counters.
@@ -106,9 +106,16 @@ export class CuckooTable {
     const { exports, region } = engine;
     const offset = this.#listOffset + LIST_ENTRY_BYTES * maxCounted;
     region.view(offset, end - offset).fill(0);
-    const twins = maxTwins(settings, settings.capacity);
-    exports.describeCounters(region.start, offset, countersFor(maxCounted), maxCounted, twins, Math.random() * 2 ** 32);
-    return exports.loadCounters(region.start, region.start + this.#listOffset, length) === 1;
+    exports.describeCounters(region.start, offset, countersFor(maxCounted), maxCounted, Math.random() * 2 ** 32);
+    const { capacity, errorRate } = settings;
+    exports.describeLedger(
+      region.start,
+      distinct,
+      maxDistinct(settings, errorRate),
+      twins,
+      maxTwins(settings, capacity),
+    );
+    return exports.loadCounters(region.start, region.start + this.#listOffset, counted) === 1;
   }
 
   #makeRoom(): void {
@@ -121,7 +128,7 @@ export class CuckooTable {
     if (refusal === COUNT_AT_LIMIT) throw new FilterFullError("The filter cannot count more than 2^32 adds of one key");
     const { length } = this.listCounters();
     try {
-      this.loadCounters(length, length + 1);
+      this.loadCounters(this.tally(), length + 1);
     } catch (cause) {
       throw new FilterFullError("The filter is full: there is no memory to count more repeated keys", { cause });
     }

@@ -91,8 +91,9 @@ export class WindowFilter extends WritableFilter {
 
   /** False if the key was not added within the window. True if it was, or for a false positive. */
   override contains(key: Key): boolean {
-    this.#tick();
-    return this.engine.apply(OP_CONTAINS, key);
+    // Time never makes an absent key present, so only a hit pays for reading the clock.
+    if (!this.engine.apply(OP_CONTAINS, key)) return false;
+    return !this.#tick() || this.engine.apply(OP_CONTAINS, key);
   }
 
   /** Adds the key, or starts its window again. True if it was certainly not in the window. */
@@ -135,9 +136,12 @@ export class WindowFilter extends WritableFilter {
     return keys;
   }
 
-  #tick(): void {
+  /** False if the slice is certainly the same as before. */
+  #tick(): boolean {
     const time = this.#now();
-    if (!(time < this.#sliceEnd)) this.#advance(time);
+    if (time < this.#sliceEnd) return false;
+    this.#advance(time);
+    return true;
   }
 
   /** Slices only move forward, so a clock that runs backwards expires nothing. */
