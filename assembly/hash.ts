@@ -2,7 +2,7 @@
 import { parseDecimal, parsedInteger } from "./decimal";
 import { HASHES } from "./layout";
 
-const GOLDEN: u64 = 0x9e3779b97f4a7c15;
+export const GOLDEN: u64 = 0x9e3779b97f4a7c15;
 
 // Loaded from memory because V8 rebuilds a vector literal from scalars at every use.
 const KEY_MULTIPLIERS = memory.data<u32>([0x85ebca6b, 0xc2b2ae35, 0x7feb352d, 0x846ca68b], 16);

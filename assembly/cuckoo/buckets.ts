@@ -1,11 +1,10 @@
 // Buckets of four packed fingerprints. Zero marks a free slot, and a slot is known by its first bit.
-import { Hasher } from "../hash";
+import { GOLDEN, Hasher } from "../hash";
 import { BYTES, HEAD_BYTES } from "../layout";
 import { bitsAt, flipBits, reduce } from "../packed";
 
 /** The search for a free slot covers every chain of up to six moves. */
 const SEARCH_NODES: u32 = 10922;
-const SPREAD: u64 = 0x9e3779b97f4a7c15;
 
 @unmanaged
 export class Buckets extends Hasher {
@@ -15,14 +14,17 @@ export class Buckets extends Hasher {
   maxFingerprint: u32;
   /** Even. */
   buckets: u32;
-  width: u16;
-  bucketBits: u16;
+  width: u8;
+  bucketBits: u8;
+  /** Zero unless each bucket is whole bytes within one word. */
+  bucketBytes: u8;
 
   shape(buckets: u32, width: u32): void {
     assert(buckets % 2 == 0 && width <= 32 && width != 31, "a bucket's halves must each fit one word");
     this.buckets = buckets;
-    this.width = <u16>width;
-    this.bucketBits = <u16>(4 * width);
+    this.width = <u8>width;
+    this.bucketBits = <u8>(4 * width);
+    this.bucketBytes = <u8>(width % 2 == 0 && width <= 16 ? width / 2 : 0);
     this.maxFingerprint = u32.MAX_VALUE >> (32 - width);
     const two = ((<u64>1) << width) | 1;
     this.lowBits = this.isWide ? two : (two << (2 * width)) | two;
@@ -43,10 +45,9 @@ export class Buckets extends Hasher {
 
   /** The two buckets add up to an odd number, so they differ and each leads to the other at any size. */
   @inline otherBucket(bucket: u32, fingerprint: u64): u32 {
-    // One multiply alone would space the sums evenly, and keys could reach too few buckets.
-    const spread = fingerprint * SPREAD;
-    const other = <i32>((reduce((spread ^ (spread >> 32)) * SPREAD, this.buckets) | 1) - bucket);
-    return other + ((other >> 31) & this.buckets);
+    // Without the square the sums would be evenly spaced, and keys could reach too few buckets.
+    const other = <i32>((reduce(fingerprint * fingerprint * GOLDEN, this.buckets) | 1) - bucket);
+    return select<u32>(other + this.buckets, other, other < 0);
   }
 
   @inline slotAt(bucket: u32, index: u32): u64 {
@@ -71,11 +72,18 @@ export class Buckets extends Hasher {
   }
 
   /** Cheaper than `match`: a borrow may mark the wrong slot, but only above a right one. */
-  @inline eitherHolds(slot: u64, otherSlot: u64, fingerprint: u64): bool {
+  @inline private eitherHolds(word: u64, otherWord: u64, fingerprint: u64): bool {
     const lowBits = this.lowBits;
-    const one = bitsAt(this.table, slot) ^ (fingerprint * lowBits);
-    const other = bitsAt(this.table, otherSlot) ^ (fingerprint * lowBits);
+    const one = word ^ (fingerprint * lowBits);
+    const other = otherWord ^ (fingerprint * lowBits);
     return ((((one - lowBits) & ~one) | ((other - lowBits) & ~other)) & this.topBits) != 0;
+  }
+
+  @inline holds(first: u32, second: u32, fingerprint: u64): bool {
+    const bucketBytes = <u32>this.bucketBytes;
+    if (bucketBytes == 0) return (this.match(first, fingerprint) | this.match(second, fingerprint)) != 0;
+    const table = this.table;
+    return this.eitherHolds(load<u64>(table + first * bucketBytes), load<u64>(table + second * bucketBytes), fingerprint);
   }
 
   /** One bit for each slot of the bucket that holds the fingerprint. */

@@ -27,10 +27,7 @@ export class Multiset extends Buckets {
   @inline contains(hash: u64): bool {
     const fingerprint = this.fingerprintOf(hash);
     const first = reduce(hash, this.buckets);
-    const second = this.otherBucket(first, fingerprint);
-    const inFront = this.eitherHolds(this.slotAt(first, 0), this.slotAt(second, 0), fingerprint);
-    if (!this.isWide) return inFront;
-    return <bool>(<i32>inFront | <i32>this.eitherHolds(this.slotAt(first, 2), this.slotAt(second, 2), fingerprint));
+    return this.holds(first, this.otherBucket(first, fingerprint), fingerprint);
   }
 
   add(hash: u64): i32 {

@@ -1,6 +1,6 @@
 // A binary fuse filter (Graf and Lemire, 2022): a key has one cell in each of three consecutive
 // segments, and the XOR of the three is its fingerprint.
-import { Hasher, mix, storedHash } from "../hash";
+import { GOLDEN, Hasher, mix, storedHash } from "../hash";
 import { FLAGS, HEAD_BYTES } from "../layout";
 import { bitsAt, reduce } from "../packed";
 
@@ -23,9 +23,9 @@ export class FuseTable extends Hasher {
     return this.firstCells + 2 * this.segmentCells;
   }
 
-  /** Picks a key's cells, independently of its fingerprint. */
+  /** Picks a key's cells. Most filters build at once and get the fast form; only a retry must mix anew. */
   @inline spread(hash: u64): u64 {
-    return mix(hash + this.salt);
+    return this.salt == 0 ? hash * GOLDEN : mix(hash + this.salt);
   }
 
   @inline firstCell(spread: u64): u32 {
