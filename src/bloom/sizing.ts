@@ -38,7 +38,7 @@ function exp(x: number): number {
  * The chance that one probe passes when blocks have taken `load` probes on average: the mean of
  * (1 - (63/64)^n)^8 over a Poisson number n, expanded by the binomial theorem.
  */
-function blockRate(load: number): number {
+export function blockRate(load: number): number {
   let rate = 0;
   for (let lanes = 0, coefficient = 1, clear = 1; lanes <= LANES; lanes++) {
     rate += coefficient * exp(load * (clear - 1));
