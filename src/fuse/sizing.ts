@@ -6,6 +6,8 @@ export const MAX_KEYS = 150_000_000;
 /** The widest field that one 64-bit load always covers, in whole bytes. */
 export const MAX_WIDTH = 56;
 export const MAX_SEGMENT_CELLS = 1 << 18;
+/** Below this, the published sizes can pass a Bloom filter's. Retries cost little here, so tables start tighter. */
+const SMALL_SET = 2000;
 
 export interface Segments {
   /** Zero for no keys, and otherwise at least three. */
@@ -45,7 +47,8 @@ function log(x: number): number {
 export function segmentsFor(keys: number, attempt: number): Segments {
   if (keys === 0) return { segments: 0, segmentCells: 1 };
   const logKeys = log(Math.max(keys, 2));
-  const segmentCells = Math.min(1 << Math.floor(logKeys / log(3.33) + 2.25), MAX_SEGMENT_CELLS) >> (attempt % 2);
-  const cells = keys * Math.max(1.125, 0.875 + (0.25 * log(1e6)) / logKeys);
+  const published = Math.min(1 << Math.floor(logKeys / log(3.33) + 2.25), MAX_SEGMENT_CELLS);
+  const segmentCells = published >> (keys < SMALL_SET ? 2 : attempt % 2);
+  const cells = keys * Math.min(Math.max(1.125, 0.875 + (0.25 * log(1e6)) / logKeys), 1.35);
   return { segments: Math.max(3, Math.ceil(cells / segmentCells)) + Math.min(attempt >> 1, 16), segmentCells };
 }

@@ -14,26 +14,39 @@ export interface Clock {
   lag(): number;
 }
 
-/** A clock that a step of the system time does not move, and that starts at the wall time. */
-export function wallClock(): Clock {
+/** Counts on from `start`, whatever is done to the system time. */
+function monotonic(start: number, first = performance.now()): () => number {
   const timer = performance;
-  let anchor = timer.timeOrigin;
-  const now = (): number => anchor + timer.now();
-  const lag = (): number => {
-    // Read on both sides, so that a pause between the readings does not pass for lag.
-    const [before, wall, after] = [now(), Date.now(), now()];
-    return wall > before - TOLERATED_LAG && wall < after + TOLERATED_LAG ? 0 : wall - before;
+  let base = first;
+  return () => {
+    const reading = timer.now();
+    // workerd's timer reads 0 while a module loads, and the wall time from the first request on.
+    if (base === 0 && reading >= EARLIEST_WALL_TIME) base = reading;
+    return start + (reading - base);
   };
-  anchor += lag();
-  return { now, lag };
+}
+
+function lagOf(now: () => number): number {
+  // Read on both sides, so that a pause between the readings does not pass for lag.
+  const [before, wall, after] = [now(), Date.now(), now()];
+  return wall > before - TOLERATED_LAG && wall < after + TOLERATED_LAG ? 0 : wall - before;
+}
+
+/** A monotonic clock that starts at the wall time. */
+export function wallClock(): Clock {
+  const first = performance.now();
+  const start = performance.timeOrigin + first;
+  const now = monotonic(start + lagOf(monotonic(start, first)), first);
+  return { now, lag: () => lagOf(now) };
 }
 
 /** The clock for a filter that was saved between these times, when its own is not given. */
 export function resumedClock(from: number, to: number): Clock {
-  if (to >= EARLIEST_WALL_TIME) return wallClock();
-  // Against the wall time, every key would look decades old.
-  const anchor = from - performance.now();
-  return { now: () => anchor + performance.now(), lag: () => 0 };
+  const savedByCalendar = to >= EARLIEST_WALL_TIME;
+  if (savedByCalendar === Date.now() >= EARLIEST_WALL_TIME) return wallClock();
+  // The two times cannot be compared, and trying could expire every key.
+  const now = monotonic(from);
+  return { now, lag: () => (savedByCalendar ? lagOf(now) : 0) };
 }
 
 export function checkClock(now: unknown): Clock | undefined {
