@@ -8,6 +8,11 @@ import { COMMON_OPTIONS } from "./modules.ts";
 /** Jest's jsdom environment hides these globals. */
 const HIDDEN_GLOBALS = ["TextEncoder", "TextDecoder"];
 
+/** Under Node 20, Vercel's file tracer ignores "module-sync" although Node follows it, and would deploy the wrong build. */
+function tracerHint(name: string): string {
+  return `// Never called: it shows file tracers the build that Node may load instead.\n() => import("../esm/${name}.js");\n`;
+}
+
 /** esbuild splits only ES modules, so its chunks are converted one by one. */
 export async function buildCommonJs({ outputs }: Metafile): Promise<void> {
   mkdirSync("dist/node");
@@ -18,8 +23,9 @@ export async function buildCommonJs({ outputs }: Metafile): Promise<void> {
       (global) => `const ${global} = globalThis.${global} ?? process.getBuiltinModule("node:util").${global};`,
     );
     const { code } = await transform(source, { format: "cjs", banner: ['"use strict";', ...globals].join("\n") });
-    writeFileSync(`dist/node/${name}.cjs`, code);
-    if (ENTRIES.some(({ source }) => source === entryPoint)) {
+    const isEntry = ENTRIES.some(({ source }) => source === entryPoint);
+    writeFileSync(`dist/node/${name}.cjs`, isEntry ? code + tracerHint(name) : code);
+    if (isEntry) {
       const wrapper = `import entry from "./${name}.cjs";\nexport const { ${exports.join(", ")} } = entry;\n`;
       writeFileSync(`dist/node/${name}.js`, wrapper);
     }

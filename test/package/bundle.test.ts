@@ -1,0 +1,64 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { basename } from "node:path";
+import { gzipSync } from "node:zlib";
+import { build } from "esbuild";
+import { expect, test } from "vitest";
+
+const KERNELS = readdirSync("assembly/kernels").map((file) => basename(file, ".ts"));
+
+/** What a user's bundler makes of a program. */
+async function bundle(contents, options = {}) {
+  const { outputFiles } = await build({
+    stdin: { contents, resolveDir: process.cwd() },
+    bundle: true,
+    minify: true,
+    format: "esm",
+    write: false,
+    logLevel: "silent",
+    ...options,
+  });
+  return outputFiles[0].text;
+}
+
+function inlineKernels(code) {
+  return KERNELS.filter((name) => code.includes(readFileSync(`build/release/${name}.wasm`, "hex")));
+}
+
+const ONE_CLASS = [
+  ["BloomFilter", "bloomery", ["bloom"]],
+  ["CuckooFilter", "bloomery", ["cuckoo"]],
+  ["FuseFilter", "bloomery", ["fuse"]],
+  ["WindowFilter", "bloomery", ["window"]],
+  ["lines", "bloomery", ["lines"]],
+  ["GuavaFilter", "bloomery/interop", ["guava"]],
+  ["RedisBloomFilter", "bloomery/interop", ["redisbloom"]],
+  ["RedissonFilter", "bloomery/interop", ["redisson"]],
+];
+
+test("a bundle of BloomFilter alone is at most 12,000 bytes gzipped, kernel included", async () => {
+  const code = await bundle('export { BloomFilter } from "bloomery"');
+  expect(inlineKernels(code)).toEqual(["bloom"]);
+  expect(gzipSync(code).length).toBeLessThanOrEqual(12_000);
+  expect(code.match(/[Rr]edis|\bBuffer\b|\bprocess\b|\brequire\b|node:/)?.[0]).toBeUndefined();
+});
+
+test.each(ONE_CLASS)("%s brings only its own kernel", async (name, entry, kernels) => {
+  const program = `export { ${name} } from "${entry}"`;
+  expect(inlineKernels(await bundle(program))).toEqual(kernels);
+
+  const edge = await bundle(program, { conditions: ["workerd"], external: ["*.wasm"] });
+  expect(inlineKernels(edge)).toEqual([]);
+  expect(KERNELS.filter((kernel) => edge.includes(`/${kernel}.wasm`))).toEqual(kernels);
+});
+
+test("an error class brings no filter with it", async () => {
+  expect((await bundle('export { CorruptFilterError } from "bloomery"')).length).toBeLessThan(1000);
+});
+
+test("the layout's constants are literals in the published code", async () => {
+  expect(
+    (await bundle('export * from "bloomery"', { minifyWhitespace: true, minify: false })).match(
+      /\b(VALUES|FLAGS|OP_ADD|HEAP)\b/,
+    )?.[0],
+  ).toBeUndefined();
+});
