@@ -99,22 +99,25 @@ export class Ring {
     return censusOf(this.engine, this.#stages, index);
   }
 
-  /** Opens a later slice, and drops those that have left the window. */
+  /** Opens a later slice, and drops those that have left the window or took no key. */
   advance(slice: number): void {
     const stages = this.stages();
     const expired = stages.filter((stage) => stage.slice <= slice - LIVE_SLICES);
-    const kept = stages.slice(expired.length);
-    const demand = new Map<number, number>();
-    for (const [index, stage] of kept.entries()) {
-      // Not the census's count, whose logarithm could give other sizes in other engines.
-      const keys = stage.capacity * Math.min(1, this.census(expired.length + index).setBits / stage.limit);
-      demand.set(stage.slice, (demand.get(stage.slice) ?? 0) + keys);
-      if (keys === 0 && index === kept.length - 1) kept.pop();
-    }
+    const unused = this.#keysIn(this.slice) === 0;
+    const kept = stages.slice(expired.length).filter((stage) => !unused || stage.slice < this.slice);
     // One burst says little about the next slice, but two in a row are the new level of traffic.
-    const keys = Math.min(demand.get(slice - 1) ?? 0, demand.get(slice - 2) ?? 0);
+    const keys = Math.min(this.#keysIn(slice - 1), this.#keysIn(slice - 2));
     const opening = stageForDemand(this.#usual, keys, this.settings.errorRate, this.#bytesLeftBy(kept));
     this.#rearrange(totalBytes(expired), kept, { ...opening, slice, renewed: 0 });
+  }
+
+  /** Roughly. The census's count has a logarithm, which could lead to other sizes in other engines. */
+  #keysIn(slice: number): number {
+    let keys = 0;
+    for (const [index, stage] of this.#stages.entries()) {
+      if (stage.slice === slice) keys += stage.capacity * Math.min(1, this.census(index).setBits / stage.limit);
+    }
+    return keys;
   }
 
   /** What one slice may take beside these stages, so that the slices after it can always open. */

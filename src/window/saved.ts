@@ -9,8 +9,8 @@ import { LIVE_SLICES, sliceRate, usualStage } from "./sizing.ts";
 
 const SETTING_FIELDS = 4;
 const STAGE_FIELDS = 6;
-/** Far above what any traffic leads to. It bounds the work that a crafted file can ask for. */
-const MAX_STAGES = 320;
+/** For one slice, and far above what any traffic leads to. It bounds the work that a crafted file can ask for. */
+const MAX_STAGES = 64;
 
 function readStages(fields: number[]): SliceStage[] {
   const stages: SliceStage[] = [];
@@ -19,6 +19,7 @@ function readStages(fields: number[]): SliceStage[] {
     const valid =
       isIntegerIn(slice, stages.at(-1)?.slice ?? -Number.MAX_SAFE_INTEGER, Number.MAX_SAFE_INTEGER) &&
       slice - (stages[0]?.slice ?? slice) < LIVE_SLICES &&
+      slice !== stages.at(-MAX_STAGES)?.slice &&
       isIntegerIn(renewed, 0, 2 ** 32 - 1);
     if (!valid) corrupt("a stage's slice is out of range");
     stages.push({ ...readStage(stage), slice, renewed });
@@ -53,7 +54,7 @@ export const windowKind: Kind<Ring, WindowExports> = {
       window >= 1 &&
       window <= MAX_TIME &&
       Math.abs(origin) <= MAX_TIME &&
-      isIntegerIn(stages.length, 1, MAX_STAGES) &&
+      stages.length > 0 &&
       totalBytes(stages) === payloadBytes &&
       isInProportion(capacity, errorRate, stages);
     if (!valid) corrupt("its parameters contradict each other");
