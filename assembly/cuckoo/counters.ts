@@ -38,7 +38,7 @@ export class Counters extends Ledger {
     return changetype<Counter>(changetype<usize>(this) + COUNTERS_HEAD_BYTES + index * COUNTER_BYTES);
   }
 
-  @inline private home(id: u64): u32 {
+  @inline home(id: u64): u32 {
     return reduce(mix(id + this.salt), this.size);
   }
 

@@ -9,6 +9,7 @@ import { COUNT_AT_LIMIT, COUNTERS_FULL, TABLE_FULL } from "./layout";
 
 /** Up to here a table stays in the processor's caches, and fetching ahead only adds work. */
 const CACHED_BUCKETS: u32 = 1 << 18;
+const CACHED_COUNTERS: u32 = 1 << 16;
 
 function refuse(cause: i32): i32 {
   store<i32>(REPORT, cause);
@@ -85,7 +86,11 @@ export class Multiset extends Buckets {
 
   /** Returns the index of the first key that found no room, or `to`. */
   applyHashes(op: i32, from: usize, to: usize): usize {
-    if (this.buckets > CACHED_BUCKETS) this.fetchAhead(from, to);
+    // Lookups have no branch on the data, so their cache misses overlap unaided.
+    if (op != OP_CONTAINS) {
+      if (this.buckets > CACHED_BUCKETS) this.fetchAhead(from, to, false);
+      if (this.counters.used > CACHED_COUNTERS) this.fetchAhead(from, to, true);
+    }
     for (let index = from; index < to; index++) {
       const answer = this.apply(op, storedHash(index));
       if (answer == NO_ROOM) return index;
@@ -95,13 +100,15 @@ export class Multiset extends Buckets {
   }
 
   /** Overlaps the cache misses of a chunk. The store keeps the loads alive. */
-  private fetchAhead(from: usize, to: usize): void {
+  @inline private fetchAhead(from: usize, to: usize, counters: bool): void {
     let sum: u64 = 0;
     for (let index = from; index < to; index++) {
       const hash = storedHash(index);
       const first = reduce(hash, this.buckets);
-      const second = this.otherBucket(first, this.fingerprintOf(hash));
-      sum += bitsAt(this.table, this.slotAt(first, 0)) + bitsAt(this.table, this.slotAt(second, 0));
+      const fingerprint = this.fingerprintOf(hash);
+      const second = this.otherBucket(first, fingerprint);
+      if (counters) sum += this.counters.at(this.counters.home(idOf(first, second, fingerprint))).id;
+      else sum += bitsAt(this.table, this.slotAt(first, 0)) + bitsAt(this.table, this.slotAt(second, 0));
     }
     store<u64>(REPORT, sum);
   }

@@ -142,7 +142,7 @@ export const CONTENDERS = {
     },
   },
   "bloom-filters xor": {
-    maxKeys: 2000,
+    maxKeys: 500,
     async load() {
       const { XorFilter } = await import("bloom-filters");
       return {

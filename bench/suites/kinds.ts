@@ -49,6 +49,23 @@ function printRatios(title: string, shape: KeyShape, results: Results): void {
   ]);
 }
 
+/** A full run goes round twice and keeps the best of each time, because a machine's speed drifts. */
+function measureAll(shape: KeyShape, full: boolean): Results {
+  const results = {} as Results;
+  for (let round = 0; round < (full ? 2 : 1); round++) {
+    for (const contender of Object.keys(CONTENDERS) as ContenderName[]) {
+      const job: Job = { contender, shape, keys: full ? 1e6 : 250_000, passes: 3 };
+      const latest = isolated<Measurement>(new URL("../kinds/measure.ts", import.meta.url), job);
+      results[contender] ??= latest;
+      for (const operation of [...OPERATIONS, "batchHit"] as const) {
+        const time = latest[operation];
+        if (time) results[contender][operation] = Math.min(time, results[contender][operation] as number);
+      }
+    }
+  }
+  return results;
+}
+
 export const suite: Suite = {
   title: "The four kinds beside each other and their peers, at a 1% rate",
   byDefault: true,
@@ -56,11 +73,7 @@ export const suite: Suite = {
     for (const shape of ["integer", "uuid", ...(full ? ["short"] : [])] as KeyShape[]) {
       const title = TITLES[shape] as string;
       if (!wanted(title)) continue;
-      const results = {} as Results;
-      for (const contender of Object.keys(CONTENDERS) as ContenderName[]) {
-        const job: Job = { contender, shape, keys: full ? 1e6 : 250_000, passes: full ? 5 : 3 };
-        results[contender] = isolated(new URL("../kinds/measure.ts", import.meta.url), job);
-      }
+      const results = measureAll(shape, full);
       printTimes(title, results);
       printRatios(title, shape, results);
     }
