@@ -30,12 +30,13 @@ function hashChunk(sink: HashSink, keys: readonly unknown[], from: number, mendS
       tag = TAG_NUMBER;
       float64[VALUES / 8 + count] = key;
     } else if (tag === 0) {
-      if (!isBytes(key) || bytesEnd + key.length > BYTES + TEXT_BYTES) break;
+      // Not `length`: Node 20 would merge it with the string's above, read it from a number and crash.
+      if (!isBytes(key) || bytesEnd + key.byteLength > BYTES + TEXT_BYTES) break;
       tag = TAG_SPAN;
       bytes.set(key, bytesEnd);
       int32[VALUES / 4 + 2 * count] = bytesEnd;
-      int32[VALUES / 4 + 2 * count + 1] = key.length;
-      bytesEnd += key.length;
+      int32[VALUES / 4 + 2 * count + 1] = key.byteLength;
+      bytesEnd += key.byteLength;
     }
     int32[TAGS / 4 + count] = tag;
   }
