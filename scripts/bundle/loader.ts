@@ -9,14 +9,13 @@ const CUTS: [pattern: RegExp, replacement: string][] = [
     /(new WebAssembly\.Instance\(module, imports\);)\s+const exports = postInstantiate.+\s+return .+/,
     "$1 return { instance };",
   ],
-  // Imports that no release kernel asks for.
-  [/env\.trace = env\.trace[\s\S]+?imports\.Date \|\| Date;/, ""],
+  // `abort`, `trace` and the like, which only the debug kernels import.
+  [/const extended = preInstantiate\(imports\);(\s+const instance = new)/, "$1"],
   // Next.js hands over a module of another realm, which the loader would take for bytes.
   [/isModule\(source\) \? source : new WebAssembly\.Module\(source\)/, "source"],
   // Importing must change no global, and must work where there is no TextDecoder.
   [/Object\.hasOwn = [^}]+};/, ""],
   [/const utf16 = new TextDecoder.+/, ""],
-  [/if \(len <= STRING_SMALLSIZE\) (return .+)[\s\S]+?\n}/, "$1\n}"],
 ];
 
 /** Bundles only the part of @assemblyscript/loader that the kernels use. */

@@ -62,3 +62,8 @@ test("the layout's constants are literals in the published code", async () => {
     )?.[0],
   ).toBeUndefined();
 });
+
+test.each(KERNELS)("the %s kernel imports only its memory, as the published loader offers nothing else", (name) => {
+  const imports = WebAssembly.Module.imports(new WebAssembly.Module(readFileSync(`build/release/${name}.wasm`)));
+  expect(imports.map(({ name }) => name)).toEqual(["memory"]);
+});
