@@ -1,0 +1,5 @@
+const libraries = { core: require("bloomery"), interop: require("bloomery/interop") };
+
+Promise.all([import("./scenario.js"), import("./saved.js")])
+  .then(([{ scenario }, saved]) => scenario(libraries, saved.default))
+  .then((result) => console.log(JSON.stringify(result)));

@@ -1,0 +1,3 @@
+import { run } from "./run.js";
+
+run().then((result) => console.log(JSON.stringify(result)));

@@ -1,0 +1,3 @@
+import { run } from "./run.js";
+
+run().then(postMessage, (error) => postMessage(`${error.stack}`));
