@@ -2,16 +2,17 @@
 import { FLAGS, NO_ROOM, OP_CONTAINS, TAG_INT64, TAGS, TEXT } from "../layout";
 import { firstHash, firstRefused, Link, secondHash } from "./head";
 
-/** The u32 indexes of the keys still in question. Once they are hashed, their tags are free. */
-const CANDIDATES = TAGS;
+/** A full filter has half of its bits set, so this many probes rule out three absent keys in four. */
+const SIFTING_PROBES: u32 = 2;
 
 /** Bits lie as the system stores them, so that import and export are plain copies. */
 @inline function bitOf<H>(head: H, modulus: u64, first: u64, second: u64, probe: u32): u64 {
   return (head.position(first, second, probe) % modulus) ^ head.bitOrder;
 }
 
-@inline function bitAt(start: usize, bit: u64): u32 {
-  return (<u32>load<u8>(start + <usize>(bit >> 3)) >> (<u32>bit & 7)) & 1;
+/** A word whose lowest bit is the one asked for. */
+@inline function bitsFrom(start: usize, bit: u64): u32 {
+  return load<u32>(start + (<usize>(bit >> 3) & ~3)) >> <u32>bit;
 }
 
 @inline function linkContains<H>(head: H, link: Link, first: u64, second: u64): bool {
@@ -20,7 +21,7 @@ const CANDIDATES = TAGS;
   const hashes = link.hashes;
   let probe: u32 = 0;
   do {
-    if (!bitAt(start, bitOf<H>(head, modulus, first, second, probe))) return false;
+    if (!(bitsFrom(start, bitOf<H>(head, modulus, first, second, probe)) & 1)) return false;
   } while (++probe < hashes);
   return true;
 }
@@ -54,37 +55,50 @@ function anyContains<H>(head: H, links: u32, index: usize): bool {
 }
 
 /**
- * Raises the flag of each key that the link holds. It tries one probe of all keys at a time and
- * keeps those that pass: no branch depends on a bit, and the cache misses overlap.
+ * Raises the flag of each key that the link holds. It tries a few probes of 64 keys at a time, and
+ * notes in a register which are still in question. So no branch and no store depends on a bit
+ * of the filter, and the cache misses overlap.
  */
 function flagContained<H>(head: H, link: Link, from: usize, to: usize): void {
   const start = changetype<usize>(head) + link.offset;
   const modulus = link.modulus;
-  let end: usize = 0;
-  for (let index = from; index < to; index++) {
-    store<u32>(end, index, CANDIDATES);
-    end += <usize>(load<u8>(index, FLAGS) == 0) << 2;
-  }
-  for (let probe: u32 = 0; probe < link.hashes && end > 0; probe++) {
-    let kept: usize = 0;
-    for (let at: usize = 0; at < end; at += 4) {
-      const index = <usize>load<u32>(at, CANDIDATES);
-      store<u32>(kept, index, CANDIDATES);
-      kept += bitAt(start, bitOf<H>(head, modulus, firstHash(index), secondHash(index), probe)) << 2;
+  let firstProbes = SIFTING_PROBES;
+  for (; from < to; from += 64) {
+    let candidates = u64.MAX_VALUE >> (64 - <u64>min<usize>(to - from, 64));
+    for (let done: u32 = 0; done < link.hashes && candidates != 0; ) {
+      const until = min<u32>(done ? 4 * done : firstProbes, link.hashes);
+      let rest = candidates;
+      candidates = 0;
+      do {
+        const lane = ctz(rest);
+        const first = firstHash(from + <usize>lane);
+        const second = secondHash(from + <usize>lane);
+        let allSet: u32 = 1;
+        let probe = done;
+        do allSet &= bitsFrom(start, bitOf<H>(head, modulus, first, second, probe));
+        while (++probe < until);
+        candidates |= <u64>allSet << lane;
+      } while ((rest &= rest - 1));
+      done = until;
     }
-    end = kept;
+    // Where nearly all keys are there, sifting them only adds a round.
+    firstProbes = popcnt(candidates) > 48 ? link.hashes : SIFTING_PROBES;
+    for (; candidates != 0; candidates &= candidates - 1) store<u8>(from + <usize>ctz(candidates), 1, FLAGS);
   }
-  for (let at: usize = 0; at < end; at += 4) store<u8>(load<u32>(at, CANDIDATES), 1, FLAGS);
 }
 
-/** Answers NO_ROOM for a refused key as well. `tag` is as in ../native.ts. */
-@inline export function applyOne<H>(head: H, op: i32, tag: i32, low: u32, high: u32): i32 {
+/** Hashes a single key into the first place. `tag` is as in ../native.ts. */
+@inline export function storeKey<H>(head: H, tag: i32, low: u32, high: u32): void {
   if (tag < 0) {
     head.storeInteger(0, (<u64>high << 32) | low, tag == TAG_INT64);
   } else {
     store<i32>(TAGS, tag);
     head.storeText(0, TEXT, tag);
   }
+}
+
+/** Answers for the first hash. A refused key gets NO_ROOM as well. */
+@inline export function applyOne<H>(head: H, op: i32): i32 {
   if (head.canRefuse && <i64>secondHash(0) < 0) return NO_ROOM;
   if (head.olderLinks > 0 && anyContains<H>(head, head.olderLinks, 0)) return <i32>(op == OP_CONTAINS);
   if (op == OP_CONTAINS) return <i32>linkContains<H>(head, head, firstHash(0), secondHash(0));
@@ -94,26 +108,34 @@ function flagContained<H>(head: H, link: Link, from: usize, to: usize): void {
   return added;
 }
 
+@inline function flagInLinks<H>(head: H, links: u32, from: usize, to: usize): void {
+  while (links > 0) flagContained<H>(head, head.link(--links), from, to);
+}
+
 /** Answers in FLAGS. Returns the index of the first key that was refused or found no room, or `to`. */
 @inline export function applyStored<H>(head: H, op: i32, from: usize, to: usize): usize {
   if (head.canRefuse) to = firstRefused(from, to);
   memory.fill(<usize>FLAGS + from, 0, to - from);
-  for (let links = head.olderLinks + <u32>(op == OP_CONTAINS); links > 0; ) {
-    flagContained<H>(head, head.link(--links), from, to);
+  if (op == OP_CONTAINS) {
+    flagInLinks<H>(head, head.olderLinks + 1, from, to);
+    return to;
   }
-  if (op == OP_CONTAINS) return to;
 
   let room = head.room;
-  let index = from;
-  for (; index < to && room > 0; index++) {
-    const added = load<u8>(index, FLAGS) ? 0 : setBits<H>(head, index);
-    store<u8>(index, added, FLAGS);
-    room -= added;
+  while (from < to && room > 0) {
+    // Only as many keys as are sure to fit, because those left over are looked up again after growth.
+    const end = from + <usize>min<i64>(room, <i64>(to - from));
+    flagInLinks<H>(head, head.olderLinks, from, end);
+    for (; from < end; from++) {
+      const added = load<u8>(from, FLAGS) ? 0 : setBits<H>(head, from);
+      store<u8>(from, added, FLAGS);
+      room -= added;
+    }
   }
   head.room = room;
   // A full filter still takes the keys that it holds already.
-  for (; index < to && anyContains<H>(head, head.olderLinks + 1, index); index++) store<u8>(index, 0, FLAGS);
-  return index;
+  while (from < to && anyContains<H>(head, head.olderLinks + 1, from)) from++;
+  return from;
 }
 
 export function countBits(start: usize, length: usize): f64 {

@@ -2,7 +2,7 @@ import { parseDecimal, parsedInteger } from "../decimal";
 import { ENCODE_BYTES, ENCODE_INTEGER, ENCODE_UTF16 } from "../foreign/encodings";
 import { Head, refuseInteger, refuseText } from "../foreign/head";
 import { murmur3, murmur3Word } from "../foreign/murmur3";
-import { applyOne, applyStored } from "../foreign/probes";
+import { applyOne, applyStored, storeKey } from "../foreign/probes";
 import {
   codePointAt,
   DECIMAL_END,
@@ -17,7 +17,9 @@ import { hashPacked, hashTagged } from "../keys";
 
 export { describeKeys, describeLink, firstRefused, treatSpansAsBytes } from "../foreign/head";
 export { countBits } from "../foreign/probes";
-export { measureStrings } from "../keys";
+export { measureStrings, sawOnlyAscii } from "../foreign/strings";
+
+const BIG_ENDIAN_WORDS: u64 = 56;
 
 /** Hashes UTF-8 as the UTF-16 that it stands for. */
 function hashUtf16(index: usize, at: usize, end: usize): void {
@@ -53,15 +55,12 @@ class Guava extends Head {
     return true;
   }
 
-  /** Words are big-endian. */
   @inline get bitOrder(): u64 {
-    return 56;
+    return BIG_ENDIAN_WORDS;
   }
 
   @inline position(first: u64, second: u64, probe: u32): u64 {
-    if (!this.legacy) return (first + probe * second) & <u64>i64.MAX_VALUE;
-    const combined = <i32>first + <i32>(probe + 1) * <i32>(first >> 32);
-    return <u32>(combined ^ (combined >> 31));
+    return (first + probe * second) & <u64>i64.MAX_VALUE;
   }
 
   @inline storeInteger(index: usize, value: u64, negative: bool): void {
@@ -93,6 +92,23 @@ class Guava extends Head {
   }
 }
 
+/** MURMUR128_MITZ_32. It has a class of its own, so that no probe loop asks which strategy it runs. */
+@unmanaged
+class OldGuava extends Head {
+  @inline get canRefuse(): bool {
+    return true;
+  }
+
+  @inline get bitOrder(): u64 {
+    return BIG_ENDIAN_WORDS;
+  }
+
+  @inline position(first: u64, second: u64, probe: u32): u64 {
+    const combined = <i32>first + <i32>(probe + 1) * <i32>(first >> 32);
+    return <u32>(combined ^ (combined >> 31));
+  }
+}
+
 export function hashKeys(head: Guava, count: usize): void {
   hashTagged<Guava>(head, count);
 }
@@ -102,9 +118,11 @@ export function hashIntegers(head: Guava, count: usize, tag: i32): void {
 }
 
 export function applyKey(head: Guava, op: i32, tag: i32, low: u32, high: u32): i32 {
-  return applyOne<Guava>(head, op, tag, low, high);
+  storeKey<Guava>(head, tag, low, high);
+  return head.legacy ? applyOne<OldGuava>(changetype<OldGuava>(head), op) : applyOne<Guava>(head, op);
 }
 
 export function applyHashes(head: Guava, op: i32, from: usize, to: usize): usize {
+  if (head.legacy) return applyStored<OldGuava>(changetype<OldGuava>(head), op, from, to);
   return applyStored<Guava>(head, op, from, to);
 }

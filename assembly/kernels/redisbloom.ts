@@ -1,6 +1,6 @@
 import { Head, storeHash } from "../foreign/head";
 import { murmur2, murmur64A } from "../foreign/murmur2";
-import { applyOne, applyStored } from "../foreign/probes";
+import { applyOne, applyStored, storeKey } from "../foreign/probes";
 import { DECIMAL_END, printDecimal } from "../foreign/text";
 import { hashPacked, hashTagged } from "../keys";
 
@@ -47,7 +47,8 @@ export function hashIntegers(head: RedisBloom, count: usize, tag: i32): void {
 }
 
 export function applyKey(head: RedisBloom, op: i32, tag: i32, low: u32, high: u32): i32 {
-  return applyOne<RedisBloom>(head, op, tag, low, high);
+  storeKey<RedisBloom>(head, tag, low, high);
+  return applyOne<RedisBloom>(head, op);
 }
 
 export function applyHashes(head: RedisBloom, op: i32, from: usize, to: usize): usize {

@@ -3,14 +3,14 @@ import { ENCODE_BYTES, ENCODE_INTEGER, ENCODE_KRYO } from "../foreign/encodings"
 import { firstHash, Head, refuseInteger, refuseText, secondHash } from "../foreign/head";
 import { highway } from "../foreign/highway";
 import { hashKryoBytes, hashKryoInteger, hashKryoString } from "../foreign/kryo";
-import { applyOne, applyStored } from "../foreign/probes";
+import { applyOne, applyStored, storeKey } from "../foreign/probes";
 import { DECIMAL_END, printDecimal } from "../foreign/text";
 import { hashPacked, hashTagged } from "../keys";
 import { BYTES, TEXT_BYTES } from "../layout";
 
 export { describeKeys, describeLink, firstRefused, treatSpansAsBytes } from "../foreign/head";
 export { countBits } from "../foreign/probes";
-export { measureStrings } from "../keys";
+export { measureStrings, sawOnlyAscii } from "../foreign/strings";
 
 @unmanaged
 class Redisson extends Head {
@@ -65,7 +65,8 @@ export function hashIntegers(head: Redisson, count: usize, tag: i32): void {
 }
 
 export function applyKey(head: Redisson, op: i32, tag: i32, low: u32, high: u32): i32 {
-  return applyOne<Redisson>(head, op, tag, low, high);
+  storeKey<Redisson>(head, tag, low, high);
+  return applyOne<Redisson>(head, op);
 }
 
 export function applyHashes(head: Redisson, op: i32, from: usize, to: usize): usize {

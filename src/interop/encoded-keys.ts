@@ -1,9 +1,8 @@
 // The core's staging makes all keys UTF-8 or bytes, and forgets which they were. Encodings that
 // tell text from bytes, or that treat lone surrogates in their own way, have their batches fed here.
 import { ENCODE_KRYO } from "../../assembly/foreign/encodings.ts";
-import { CHUNK_KEYS } from "../../assembly/layout.ts";
 import { reject } from "../arguments.ts";
-import { feedArray } from "../keys/array.ts";
+import { feedArray, hashChunk } from "../keys/array.ts";
 import { type Batch, feedBatch, KeySource } from "../keys/batch.ts";
 import { feedOversized, type HashExports, type HashSink } from "../keys/hashing.ts";
 import { bigintTag, MAX_KEY_BYTES, MAX_TEXT_UNITS } from "../keys/key.ts";
@@ -12,21 +11,23 @@ import { encodeText, type SurrogateRule } from "./surrogates.ts";
 
 export interface TextExports extends HashExports {
   treatSpansAsBytes(head: number, bytes: boolean): void;
+  sawOnlyAscii(): number;
 }
 
-/** Whether staging keeps all that there is to know about a string. */
-export function isPlainText(key: string): boolean {
-  return key.length <= MAX_TEXT_UNITS && key.isWellFormed();
+/** Whether staging keeps all that the encoding needs to know about a key. */
+export function isPlain(encoding: Encoding, key: unknown): boolean {
+  if (typeof key === "string") return key.length <= MAX_TEXT_UNITS && key.isWellFormed();
+  // An integer past 64 bits is staged as a string, which Kryo would take.
+  return typeof key !== "bigint" || encoding.id !== ENCODE_KRYO || bigintTag(key) !== 0;
 }
 
-/** Keys that staging takes as they are. Of these, only byte keys become spans. */
-function feedPlain(sink: HashSink, keys: readonly unknown[], position: number): void {
-  const exports = sink.exports as TextExports;
-  exports.treatSpansAsBytes(sink.region.start, true);
+/** Runs the core's staging, in which only byte keys become spans. */
+function staging<Result>({ exports, region }: HashSink, stage: () => Result): Result {
+  (exports as TextExports).treatSpansAsBytes(region.start, true);
   try {
-    feedArray(sink, keys, position);
+    return stage();
   } finally {
-    exports.treatSpansAsBytes(sink.region.start, false);
+    (exports as TextExports).treatSpansAsBytes(region.start, false);
   }
 }
 
@@ -44,28 +45,31 @@ class EncodedKeys extends KeySource {
 
   feed(sink: HashSink): void {
     feedBatch(sink, this.keys, (_, keys, position) => {
-      // A chunk at a time, so that its strings are still in the cache when they are staged.
-      for (let at = 0; at < keys.length; at += CHUNK_KEYS) {
-        this.#feedChunk(sink, keys.slice(at, at + CHUNK_KEYS), position + at);
-      }
+      for (let from = 0; from < keys.length; ) from += this.#feedChunk(sink, keys, from, position);
     });
   }
 
-  #feedChunk(sink: HashSink, keys: unknown[], position: number): void {
-    const isKryo = this.encoding.id === ENCODE_KRYO;
-    let from = 0;
-    for (let at = 0; at < keys.length; at++) {
+  /** Returns the number of keys fed. They are hashed in the hope that all are plain, as they nearly always are. */
+  #feedChunk(sink: HashSink, keys: readonly unknown[], from: number, position: number): number {
+    const count = staging(sink, () => hashChunk(sink, keys, from, false));
+    const surelyPlain = (sink.exports as TextExports).sawOnlyAscii() && this.encoding.id !== ENCODE_KRYO;
+    const chunk = surelyPlain && count > 0 ? undefined : keys.slice(from, from + (count || 1));
+    if (!chunk || (count > 0 && chunk.every((key) => isPlain(this.encoding, key)))) sink.take(count);
+    else this.#feedWithCare(sink, chunk, position + from);
+    return count || 1;
+  }
+
+  #feedWithCare(sink: HashSink, keys: unknown[], position: number): void {
+    for (let from = 0, at = 0; at <= keys.length; at++) {
       const key = keys[at];
-      // Staging would turn an integer past 64 bits into a string, which Kryo takes.
-      const isPlain = typeof key === "string" ? isPlainText(key) : !isKryo || typeof key !== "bigint" || bigintTag(key);
-      if (isPlain) continue;
-      feedPlain(sink, keys.slice(from, at), position + from);
+      if (at < keys.length && isPlain(this.encoding, key)) continue;
+      staging(sink, () => feedArray(sink, keys.slice(from, at), position + from));
       from = at + 1;
-      if (typeof key !== "string") rejectInteger(this.encoding, key as bigint);
+      if (typeof key === "bigint") rejectInteger(this.encoding, key);
+      if (typeof key !== "string") return;
       if (key.length > MAX_KEY_BYTES) reject(RangeError, "key length", `at most ${MAX_KEY_BYTES} bytes`, key.length);
       feedOversized(sink, encodeText(key, this.rule));
     }
-    feedPlain(sink, from === 0 ? keys : keys.slice(from), position + from);
   }
 }
 

@@ -1,9 +1,8 @@
 import { OP_ADD, OP_CONTAINS } from "../../assembly/layout.ts";
-import { isBytes } from "../arguments.ts";
 import { type FilterInfo, WritableFilter } from "../filter.ts";
 import type { Batch } from "../keys/batch.ts";
-import { bigintTag, type Key } from "../keys/key.ts";
-import { encodedKeys, isPlainText } from "./encoded-keys.ts";
+import type { Key } from "../keys/key.ts";
+import { encodedKeys, isPlain } from "./encoded-keys.ts";
 import type { Encoding } from "./encoding.ts";
 import type { Table } from "./table.ts";
 
@@ -58,8 +57,6 @@ export abstract class JavaFilter extends WritableFilter {
 
   /** The route for one key cannot tell bytes from text, or keep a lone surrogate. */
   #isPlain(key: Key): boolean {
-    if (!this.#readsText) return true;
-    if (typeof key === "string") return isPlainText(key);
-    return typeof key === "bigint" ? bigintTag(key) !== 0 : !isBytes(key);
+    return !this.#readsText || (typeof key !== "object" && isPlain(this.#encoding, key));
   }
 }

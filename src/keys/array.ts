@@ -5,7 +5,7 @@ import { feedOversized, type HashSink } from "./hashing.ts";
 import { bigintTag, encoder, MAX_TEXT_UNITS, rejectKey } from "./key.ts";
 
 /** Hashes keys from `from` on until the scratch areas are full or a key cannot be staged. */
-function hashChunk(sink: HashSink, keys: readonly unknown[], from: number, mendSurrogates: boolean): number {
+export function hashChunk(sink: HashSink, keys: readonly unknown[], from: number, mendSurrogates: boolean): number {
   const { arena, start } = sink.region;
   const { bytes, int32, float64, uint64 } = arena;
   const limit = Math.min(CHUNK_KEYS, keys.length - from);
