@@ -12,7 +12,8 @@ import { damaged } from "../../interop/saved.ts";
 import { totalBytes } from "../../interop/table.ts";
 import type { Batch } from "../../keys/batch.ts";
 import type { Argument, RedisClient, Reply } from "../connection.ts";
-import { FilterMissingError } from "./errors.ts";
+import { FilterUnavailableError } from "../shared/errors.ts";
+import { lost } from "./errors.ts";
 import { callsFor, type Item } from "./items.ts";
 import { Answers, LiveFilter, type LiveOptions, pipeline, UPLOAD_TTL } from "./live-filter.ts";
 
@@ -241,7 +242,7 @@ export class LiveRedisBloomFilter extends LiveFilter {
 
   #missing(): Error {
     const message = `There is no filter at "${this.key}": the key does not exist; reserve() or push() creates it`;
-    return new FilterMissingError(message);
+    return lost("missing", message);
   }
 
   #wrongType(): Error {
@@ -267,7 +268,7 @@ export async function openRedisBloom(
   }
   // This finds a server without the module at once. What is wrong with the key is for each call to say.
   await filter.info().catch((error) => {
-    if (!(error instanceof FilterMissingError || error instanceof IncompatibleFilterError)) throw error;
+    if (!(error instanceof FilterUnavailableError || error instanceof IncompatibleFilterError)) throw error;
   });
   return filter;
 }

@@ -8,7 +8,7 @@ import { HASH_BYTES, RedissonHasher } from "../../interop/redisson-hasher.ts";
 import { damaged } from "../../interop/saved.ts";
 import type { Batch } from "../../keys/batch.ts";
 import type { Argument, RedisClient, Reply, Script } from "../connection.ts";
-import { FilterMissingError } from "./errors.ts";
+import { lost } from "./errors.ts";
 import { Answers, LiveFilter, type LiveOptions, pipeline, UPLOAD_TTL } from "./live-filter.ts";
 import * as scripts from "./redisson-scripts.ts";
 
@@ -165,9 +165,10 @@ export class LiveRedissonFilter extends LiveFilter {
       throw new IncompatibleFilterError(`${filter} had its config changed; call reload() to use the new filter`);
     }
     if (code === scripts.NO_BITMAP) {
-      throw new FilterMissingError(`${filter} has lost its bitmap; push() it again, or reload() to accept it empty`);
+      throw lost("bitmap", `${filter} has lost its bitmap; push() it again, or reload() to accept it empty`);
     }
-    throw new FilterMissingError(
+    throw lost(
+      "missing",
       `${filter} has no config at "${this.#keys[0]}": it is not initialized, or was deleted; tryInit() or push() creates it`,
     );
   }

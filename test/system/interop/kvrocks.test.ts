@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { FilterFullError, IncompatibleFilterError, lines } from "../../../src/index.ts";
 import { RedisBloomFilter } from "../../../src/interop/index.ts";
-import { FilterMissingError, openRedisBloom } from "../../../src/redis/index.ts";
+import { FilterUnavailableError, openRedisBloom } from "../../../src/redis/index.ts";
 import { positions, utf8 } from "../../interop/vectors.ts";
 import { CLIENTS, connect, Relay, Server, startRedis, until } from "../support/index.ts";
 
@@ -50,7 +50,7 @@ describe.each(CLIENTS)("%s", (client) => {
 
   test("passes insert's options", async () => {
     const filter = await (await fresh())("f");
-    await expect(filter.insert(["a"], { create: false })).rejects.toThrow(FilterMissingError);
+    await expect(filter.insert(["a"], { create: false })).rejects.toThrow(FilterUnavailableError);
     await expect(filter.insert(["a"], { capacty: 5 })).rejects.toThrow(/Unknown option "capacty"/);
     expect([...(await filter.insert(["a", "a"], { capacity: 7, errorRate: 0.001, expansion: 4 }))]).toEqual([1, 0]);
     expect(await filter.info()).toMatchObject({ capacity: 7, count: 1, expansion: 4 });
@@ -68,13 +68,13 @@ describe.each(CLIENTS)("%s", (client) => {
     const open = await fresh();
     const filter = await open("f");
     await expect(filter.contains("a")).rejects.toThrow(/no filter at "f"/);
-    await expect((await open("f", { create: false })).add("a")).rejects.toThrow(FilterMissingError);
+    await expect((await open("f", { create: false })).add("a")).rejects.toThrow(FilterUnavailableError);
     expect(await filter.add("a")).toBe(true);
     const second = await open("f");
     await server.call("DEL", "f");
     for (const handle of [filter, second]) {
       for (const call of [() => handle.add("b"), () => handle.containsMany(["a"]), () => handle.count()]) {
-        await expect(call()).rejects.toThrow(FilterMissingError);
+        await expect(call()).rejects.toThrow(FilterUnavailableError);
       }
     }
   });

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { CorruptFilterError, FilterFullError, IncompatibleFilterError } from "../../../src/index.ts";
 import { RedisBloomFilter } from "../../../src/interop/index.ts";
-import { FilterMissingError, openRedisBloom } from "../../../src/redis/index.ts";
+import { FilterUnavailableError, openRedisBloom } from "../../../src/redis/index.ts";
 import { fixture, hex, json, keysOf, positions } from "../../interop/vectors.ts";
 import { connect } from "../support/index.ts";
 import { bulk, startRecorded } from "./recorded-server.ts";
@@ -64,7 +64,7 @@ describe.each([
   test("reads the replies to inserts", async () => {
     const replay = (words, protocol) => recorded(words.join(" "), protocol);
     const filter = await open("i", replay, "none");
-    await expect(filter.insert(["apple"], { create: false })).rejects.toThrow(FilterMissingError);
+    await expect(filter.insert(["apple"], { create: false })).rejects.toThrow(FilterUnavailableError);
     const sizes = { capacity: 2, errorRate: 0.001, expansion: 3 };
     expect([...(await filter.insert(["apple", "pear", "plum", "fig"], sizes))]).toEqual([1, 1, 1, 1]);
     await expect((await open("str", replay, "str")).add("apple")).rejects.toThrow(IncompatibleFilterError);
@@ -76,7 +76,7 @@ describe.each([
   });
 
   test.each([
-    ["none", "none", FilterMissingError],
+    ["none", "none", FilterUnavailableError],
     ["str", "string", IncompatibleFilterError],
     ["str", "MBbloomCF", IncompatibleFilterError],
   ])("does not believe the zeros for key %s of type %s", async (key, type, error) => {

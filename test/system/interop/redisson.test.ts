@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { IncompatibleFilterError, lines } from "../../../src/index.ts";
 import { RedissonFilter } from "../../../src/interop/index.ts";
-import { FilterMissingError, openRedisson, RedisTimeoutError } from "../../../src/redis/index.ts";
+import { FilterUnavailableError, openRedisson, RedisTimeoutError } from "../../../src/redis/index.ts";
 import { fixture, hex, json, keysOf, positions, utf8 } from "../../interop/vectors.ts";
 import { CLIENTS, Cluster, connect, Relay, SentinelGroup, startRedis, until } from "../support/index.ts";
 
@@ -111,7 +111,7 @@ describe("on one server", () => {
     const filter = await openRedisson(await fresh(), "f", { ...strings, ...small });
     await filter.add("a");
     await server.call("DEL", ...lost);
-    await expect(filter.contains("a")).rejects.toThrow(FilterMissingError);
+    await expect(filter.contains("a")).rejects.toThrow(FilterUnavailableError);
     for (const call of [() => filter.add("b"), () => filter.count(), () => filter.pull()]) {
       await expect(call()).rejects.toThrow(message);
     }
