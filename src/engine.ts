@@ -35,11 +35,12 @@ export class Engine<Exports extends FilterExports = FilterExports> {
   readonly kernel: Kernel<Exports>;
   /** Called when the kernel answers NO_ROOM. It must change that answer or throw. */
   makeRoom: () => void = disposed;
+  /** The kernel's entry for one key, and its first argument. Both change when the filter moves. */
+  applyKey: ApplyKey = disposed;
+  head = 0;
   // Private, so that logging a filter cannot print its neighbours' memory.
   #region: Region | undefined;
   #arena: Arena | undefined;
-  #start = 0;
-  #applyKey: ApplyKey = disposed;
   #site = 0;
 
   /** `bytes` includes the head. */
@@ -72,8 +73,7 @@ export class Engine<Exports extends FilterExports = FilterExports> {
       low = arena.int32[VALUES / 4] as number;
       high = arena.int32[VALUES / 4 + 1] as number;
     }
-    const answer =
-      tag === TAG_OVERSIZED ? NO_ROOM : callAt(this.#site, this.#applyKey, this.#start, op, tag, low, high);
+    const answer = tag === TAG_OVERSIZED ? NO_ROOM : callAt(this.#site, this.applyKey, this.head, op, tag, low, high);
     // The batch route knows how to make room and how to hash a key of any length.
     if (answer === NO_ROOM) return this.applyMany(op, [key])[0] === 1;
     return answer === 1;
@@ -124,7 +124,7 @@ export class Engine<Exports extends FilterExports = FilterExports> {
   dispose(): void {
     this.#region?.free();
     this.#region = this.#arena = undefined;
-    this.#applyKey = disposed;
+    this.applyKey = disposed;
     this.#site = -1;
   }
 
@@ -132,8 +132,8 @@ export class Engine<Exports extends FilterExports = FilterExports> {
     const exports = region.arena.exportsOf(this.kernel);
     this.#region = region;
     this.#arena = region.arena;
-    this.#start = region.start;
-    this.#applyKey = exports.applyKey;
+    this.head = region.start;
+    this.applyKey = exports.applyKey;
     this.#site = siteFor(exports.applyKey);
   }
 }
