@@ -13,6 +13,12 @@ const RUNTIMES: Record<string, () => Promise<Runtime>> = {
   Node: () => inProgram("Node", process.env.OTHER_NODE ?? process.execPath, MEASURE),
 };
 
+const COLUMNS = ["add", "hit", "miss"] as const;
+
+function best(rounds: Measurement[], column: (typeof COLUMNS)[number]): number {
+  return Math.min(...rounds.map((round) => round[column]));
+}
+
 export const suite: Suite = {
   title: "BloomFilter beside bloomfilter in Chromium, Bun and the Node that OTHER_NODE names",
   byDefault: false,
@@ -25,14 +31,16 @@ export const suite: Suite = {
       const runtime = await start();
       const rows = [["Workload", "Add, ns", "Hit, ns", "Miss, ns", "Add lead", "Hit lead", "Miss lead"]];
       for (const workload of workloads) {
-        const run = (library: Job["library"]): Promise<Measurement> =>
-          runtime.measure({ library, workload, passes: 3 });
-        const [ours, peer] = [await run("bloomery"), await run("bloomfilter")];
-        const columns = ["add", "hit", "miss"] as const;
+        const [ours, peer]: [Measurement[], Measurement[]] = [[], []];
+        // The libraries take turns, so that a slow spell of the machine does not fall on one alone.
+        for (let round = 0; round < (workload.capacity === 1e6 ? 2 : 1); round++) {
+          ours.push(await runtime.measure({ library: "bloomery", workload, passes: 2 } satisfies Job));
+          peer.push(await runtime.measure({ library: "bloomfilter", workload, passes: 2 } satisfies Job));
+        }
         rows.push([
           workload.title,
-          ...columns.map((column) => figure(ours[column])),
-          ...columns.map((column) => againstTarget(peer[column] / ours[column], 1)),
+          ...COLUMNS.map((column) => figure(best(ours, column))),
+          ...COLUMNS.map((column) => againstTarget(best(peer, column) / best(ours, column), 1)),
         ]);
       }
       await runtime.close();
