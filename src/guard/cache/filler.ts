@@ -1,0 +1,221 @@
+// Takes a group of flights through the filter, Redis and the database.
+import type { Key } from "../../keys/key.ts";
+import { rowsInOrder } from "../database/batch-result.ts";
+import { timeoutError } from "../database/gate.ts";
+import { textOf } from "../ids.ts";
+import type { Parts } from "../parts.ts";
+import type { Found } from "../redis/row-store.ts";
+import { sleep, within } from "../time.ts";
+import { TokenBucket } from "../token-bucket.ts";
+import { negativeLifetime, rowLifetime } from "./expiry.ts";
+import type { Flight, Outcome } from "./flights.ts";
+import { Entry } from "./local-cache.ts";
+import { SharedRow } from "./shared-row.ts";
+import { snapshotOf } from "./snapshot.ts";
+
+const FIRST_POLL = 5;
+const LONGEST_POLL = 100;
+const REFRESH_GATHERING = 5;
+/** The most ids in one query, and under one deadline. */
+export const MAX_BATCH = 10_000;
+
+type Group<Row, Id extends Key> = Flight<Row, Id>[];
+
+export class Filler<Row, Id extends Key> {
+  readonly #parts: Parts<Row, Id>;
+  readonly #audits: TokenBucket;
+  readonly #refreshes: Group<Row, Id> = [];
+
+  constructor(parts: Parts<Row, Id>) {
+    this.#parts = parts;
+    this.#audits = new TokenBucket(parts.settings.auditRate);
+  }
+
+  /** Whether an id that the filter rejected is looked up all the same. Counts it either way. */
+  audit(now: number): boolean {
+    const { gate, monitor } = this.#parts;
+    const audited = gate.hasRoom && this.#audits.take(now);
+    monitor.counters[audited ? "audits" : "rejected"]++;
+    return audited;
+  }
+
+  /** The ids of one group that reach the database together share a query. */
+  start(group: Group<Row, Id>): void {
+    if (group.length === 0) return;
+    const { settings, monitor } = this.#parts;
+    if (settings.loadMany && group.every(({ purpose }) => purpose === "refresh")) {
+      // Nobody waits for these, so those of many calls can share a query.
+      this.#refreshes.push(...group);
+      monitor.keepAlive(sleep(REFRESH_GATHERING).then(() => this.#run(this.#refreshes.splice(0, MAX_BATCH))));
+    } else {
+      monitor.keepAlive(this.#run(group));
+    }
+  }
+
+  #run(group: Group<Row, Id>): Promise<void> {
+    const failAll = (error: unknown): void => {
+      for (const flight of group) {
+        void this.#parts.store?.release(flight);
+        this.#end(flight, flight.outcome ?? { error });
+      }
+    };
+    return this.#fill(group).catch(failAll);
+  }
+
+  async #fill(group: Group<Row, Id>): Promise<void> {
+    const { store, settings } = this.#parts;
+    const previous = group.flatMap((flight) => flight.previous ?? []);
+    if (previous.length > 0) await within(Promise.all(previous), settings.timeout / 5);
+    let open = group.some(({ verdict }) => verdict === "unasked") ? await this.#screen(group) : group;
+    if (!store) return this.#load(open);
+
+    const loads: Promise<void>[] = [];
+    for (let pause = FIRST_POLL; ; pause = Math.min(1.5 * pause, LONGEST_POLL)) {
+      // An audit asks the database because no cache can know of a row written around the guard.
+      const asking = open.filter(({ direct, verdict }) => !direct && verdict !== "audit");
+      const toLoad =
+        asking.length < open.length ? open.filter(({ direct, verdict }) => direct || verdict === "audit") : [];
+      const answers = await Promise.all(asking.map((flight) => store.read(flight)));
+      open = [];
+      for (const [index, flight] of asking.entries()) {
+        const next = this.#takeAnswer(flight, answers[index]);
+        if (next === "load") toLoad.push(flight);
+        else if (next === "wait") open.push(flight);
+      }
+      if (toLoad.length > 0) loads.push(this.#load(toLoad));
+      if (open.length === 0) break;
+      await sleep(pause);
+    }
+    if (loads.length > 0) await Promise.all(loads);
+  }
+
+  /** Returns the flights that go on. */
+  async #screen(group: Group<Row, Id>): Promise<Group<Row, Id>> {
+    const unasked = group.filter(({ verdict }) => verdict === "unasked");
+    const answers = await this.#parts.screen?.check(unasked);
+    const now = performance.now();
+    for (const [index, flight] of unasked.entries()) {
+      const answer = answers?.[index];
+      if (answer !== false) flight.verdict = answer ? "pass" : "none";
+      else if (this.audit(now)) flight.verdict = "audit";
+      else this.#end(flight, { entry: undefined });
+    }
+    return group.filter(({ outcome }) => !outcome);
+  }
+
+  /** Acts on what Redis holds. No answer means that it is out of reach. */
+  #takeAnswer(flight: Flight<Row, Id>, answer: Found<Row> | undefined): "done" | "load" | "wait" {
+    if (!answer) return "load";
+    const { settings, flights, local, monitor } = this.#parts;
+    const now = performance.now();
+    if (answer.absentFor !== undefined) {
+      monitor.counters.negativeHits++;
+      if (flights.isCurrent(flight)) local.putAbsent(flight.text, now + answer.absentFor);
+      this.#end(flight, { entry: undefined });
+      return "done";
+    }
+    const { entry } = answer;
+    if (entry) {
+      entry.nextRefresh = now + LONGEST_POLL;
+      flight.verdict = "none";
+      if (flights.isCurrent(flight)) {
+        flight.aged = entry;
+        local.put(flight.text, entry);
+      }
+      if (now < entry.expiresAt + settings.staleWhileRevalidate) {
+        monitor.counters.redisHits++;
+        if (flight.lease === undefined) {
+          this.#end(flight, { entry });
+          return "done";
+        }
+        flight.outcome = { entry };
+        flight.finish();
+      }
+    }
+    if (flight.lease !== undefined) return "load";
+    if (now < flight.deadline) return "wait";
+    this.#end(flight, { error: timeoutError(settings.timeout) });
+    return "done";
+  }
+
+  async #load(group: Group<Row, Id>): Promise<void> {
+    if (group.length === 0) return;
+    if (group.length === 1 || this.#parts.settings.loadMany) return this.#query(group);
+    await Promise.all(group.map((flight) => this.#query([flight])));
+  }
+
+  async #query(group: Group<Row, Id>): Promise<void> {
+    const { gate, settings, store } = this.#parts;
+    const { load, loadMany, normalize } = settings;
+    const first = group[0] as Flight<Row, Id>;
+    const unawaited = group.every(({ purpose, outcome }) => purpose === "refresh" || outcome);
+    let rows: readonly unknown[];
+    try {
+      const result = await gate.query<unknown>({
+        size: group.length,
+        deadline: first.deadline,
+        purpose: group.every(({ verdict }) => verdict === "audit") ? "audit" : unawaited ? "refresh" : "read",
+        run: (signal) => {
+          for (const flight of group) flight.queried = true;
+          const ids = group.map(({ id }) => id);
+          return loadMany && ids.length > 1 ? loadMany(ids, { signal }) : load(first.id, { signal });
+        },
+      });
+      const texts = group.map(({ text }) => text);
+      rows =
+        group.length === 1 ? [result] : rowsInOrder(result, texts, normalize && ((id) => textOf(normalize(id as Id))));
+    } catch (error) {
+      const released = group.map((flight) => store?.release(flight));
+      for (const flight of group) this.#end(flight, flight.outcome ?? { error });
+      await Promise.all(released);
+      return;
+    }
+    await Promise.all(group.map((flight, index) => this.#keep(flight, rows[index] as Row | null | undefined)));
+  }
+
+  /** Readers wait for the store in Redis, so that a process which ends after its read leaves no lease behind. */
+  async #keep(flight: Flight<Row, Id>, row: Row | null | undefined): Promise<void> {
+    let stored: Promise<void> | undefined;
+    try {
+      stored = row === null || row === undefined ? this.#keepAbsence(flight) : this.#keepRow(flight, row);
+    } catch (error) {
+      flight.outcome = { error };
+      stored = this.#parts.store?.release(flight);
+    }
+    if (stored) await stored;
+    this.#end(flight, flight.outcome as Outcome<Row>);
+  }
+
+  #keepRow(flight: Flight<Row, Id>, row: Row): Promise<void> | undefined {
+    const { settings, flights, local, store, screen, monitor } = this.#parts;
+    const { codec } = settings;
+    if (screen && flight.verdict === "audit") monitor.keepAlive(screen.found(flight));
+    const snapshot = snapshotOf(codec ? codec.encode(row) : row);
+    const lifetime = rowLifetime(settings, flight.purpose === "warm");
+    const stored = store?.put(flight, snapshot, lifetime);
+    const entry = new Entry(new SharedRow(snapshot, codec), lifetime, performance.now());
+    flight.outcome = { entry };
+    if (flights.isCurrent(flight)) local.put(flight.text, entry);
+    return stored;
+  }
+
+  #keepAbsence(flight: Flight<Row, Id>): Promise<void> | undefined {
+    const { settings, flights, local, store, monitor } = this.#parts;
+    flight.outcome = { entry: undefined };
+    // The filter goes on rejecting an audited id, and a negative entry would hide it from the next audit.
+    if (flight.verdict === "audit") return undefined;
+    if (flight.verdict === "pass") {
+      monitor.counters.falsePositives++;
+      monitor.emit({ type: "false-positive", id: flight.id });
+    }
+    const lifetime = negativeLifetime(settings);
+    if (flights.isCurrent(flight)) local.putAbsent(flight.text, performance.now() + lifetime);
+    return store?.putAbsent(flight, lifetime);
+  }
+
+  #end(flight: Flight<Row, Id>, outcome: Outcome<Row>): void {
+    flight.outcome = outcome;
+    this.#parts.flights.remove(flight);
+    flight.finish();
+  }
+}

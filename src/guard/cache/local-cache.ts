@@ -1,0 +1,74 @@
+import { LRUCache } from "lru-cache";
+import type { Lifetime } from "./expiry.ts";
+import type { SharedRow } from "./shared-row.ts";
+
+const MAX_NEGATIVE_ENTRIES = 10_000;
+
+/** A row with its times, on the clock of `performance.now()`. */
+export class Entry<Row> {
+  readonly refreshAt: number;
+  readonly expiresAt: number;
+  /** Spaces out refreshes that fail or that another process is doing. */
+  nextRefresh = 0;
+
+  constructor(
+    readonly row: SharedRow<Row>,
+    { refreshIn, expiresIn }: Lifetime,
+    now: number,
+  ) {
+    this.refreshAt = now + refreshIn;
+    this.expiresAt = now + expiresIn;
+  }
+}
+
+/** The tier in this process. Negative entries have their own space, so that a flood evicts no row. */
+export class LocalCache<Row> {
+  readonly #rows: LRUCache<string, Entry<Row>> | undefined;
+  readonly #absentUntil: LRUCache<string, number> = counted(MAX_NEGATIVE_ENTRIES);
+
+  constructor(maxRows: number) {
+    this.#rows = maxRows > 0 ? counted(maxRows) : undefined;
+  }
+
+  get rows(): number {
+    return this.#rows?.size ?? 0;
+  }
+
+  get negatives(): number {
+    return this.#absentUntil.size;
+  }
+
+  /** The row, however old. */
+  get(text: string): Entry<Row> | undefined {
+    return this.#rows?.get(text);
+  }
+
+  isAbsent(text: string, now: number): boolean {
+    return now < (this.#absentUntil.get(text) ?? 0);
+  }
+
+  put(text: string, entry: Entry<Row>): void {
+    this.#absentUntil.delete(text);
+    this.#rows?.set(text, entry);
+  }
+
+  /** Drops the row, and answers "absent" until that time. */
+  putAbsent(text: string, until: number): void {
+    this.#rows?.delete(text);
+    this.#absentUntil.set(text, until);
+  }
+
+  delete(text: string): void {
+    this.#rows?.delete(text);
+    this.#absentUntil.delete(text);
+  }
+
+  clear(): void {
+    this.#rows?.clear();
+    this.#absentUntil.clear();
+  }
+}
+
+function counted<Value extends {}>(max: number): LRUCache<string, Value> {
+  return new LRUCache({ max });
+}

@@ -1,0 +1,85 @@
+// Hands one row to many callers, none of whom can change what another sees.
+import { copyTypedArray, type Snapshot, unescapeKey } from "./snapshot.ts";
+
+/** Turns rows that are not plain data, such as class instances, into plain data and back. */
+export interface RowCodec<Row> {
+  encode(row: Row): unknown;
+  /** Called for each read, with data that may be frozen. */
+  decode(data: never): Row;
+}
+
+/** Stands for a value that cannot be frozen. */
+class Copier {
+  constructor(readonly make: () => unknown) {}
+}
+
+function take(part: unknown): unknown {
+  return part instanceof Copier ? part.make() : part;
+}
+
+function withKeysUnescaped(object: object, keys: string[]): object {
+  if (keys.every((key) => key === unescapeKey(key))) return object;
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [unescapeKey(key), value]));
+}
+
+/** Freezes the container if it can, and otherwise copies only the way to what cannot be frozen. */
+function prepareContainer(source: object): unknown {
+  const isArray = Array.isArray(source);
+  const keys = Object.keys(source);
+  const container = (isArray ? source : withKeysUnescaped(source, keys)) as Record<string, unknown>;
+  const copied: [string, Copier][] = [];
+  for (const key of container === source ? keys : Object.keys(container)) {
+    const value = container[key];
+    if (typeof value !== "object" || value === null) continue;
+    const part = prepare(value);
+    if (part instanceof Copier) copied.push([key, part]);
+    else container[key] = part;
+  }
+  if (copied.length === 0) return Object.freeze(container);
+  return new Copier(() => {
+    const result = (isArray ? (source as unknown[]).slice() : { ...container }) as Record<string, unknown>;
+    for (const [key, part] of copied) result[key] = part.make();
+    return result;
+  });
+}
+
+/** Returns the value frozen, or its `Copier`. */
+function prepare(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype) return prepareContainer(value);
+  if (ArrayBuffer.isView(value)) {
+    // A decoded view would keep the whole reply alive.
+    const own = copyTypedArray(value);
+    return new Copier(() => copyTypedArray(own));
+  }
+  if (value instanceof Date) {
+    const time = value.getTime();
+    return new Copier(() => new Date(time));
+  }
+  if (!(value instanceof Set || value instanceof Map)) throw new TypeError("The cached row holds an unknown type");
+  const items = prepareContainer([...value]);
+  return new Copier(() => (value instanceof Set ? new Set(take(items) as []) : new Map(take(items) as [])));
+}
+
+export class SharedRow<Row> {
+  readonly #part: unknown;
+  #promise: Promise<Row> | undefined;
+
+  /** Takes the snapshot over. */
+  constructor(snapshot: Snapshot, codec?: RowCodec<Row>) {
+    const part = prepare(snapshot);
+    this.#part = codec ? new Copier(() => codec.decode(take(part) as never)) : part;
+  }
+
+  take(): Row {
+    return take(this.#part) as Row;
+  }
+
+  /** `take` as a promise, which a frozen row makes only once. */
+  promise(): Promise<Row> {
+    if (this.#promise) return this.#promise;
+    const promise = Promise.resolve(this.take());
+    if (!(this.#part instanceof Copier)) this.#promise = promise;
+    return promise;
+  }
+}

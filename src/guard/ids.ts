@@ -1,0 +1,57 @@
+// One text for each id, so that the caches tell ids apart exactly as the filter does.
+import { isBytes, reject } from "../arguments.ts";
+import { type Key, rejectKey } from "../keys/key.ts";
+
+/** Bounds what a flood of made-up ids can keep in memory and in Redis. */
+export const MAX_ID_LENGTH = 4096;
+/** A lone surrogate, which no other id's text holds. */
+const BINARY_MARK = "\ud800";
+
+const decoder = /* @__PURE__ */ new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+
+/** An id as the loader gets it, with its text. */
+export interface Ident<Id extends Key = Key> {
+  readonly id: Id;
+  readonly text: string;
+}
+
+function bytesText(bytes: Uint8Array): string {
+  try {
+    return decoder.decode(bytes);
+  } catch {
+    return BINARY_MARK + Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  }
+}
+
+function checkLength(length: number): void {
+  if (length > MAX_ID_LENGTH) reject(RangeError, "an id's length", `at most ${MAX_ID_LENGTH}`, length);
+}
+
+export function textOf(id: unknown): string {
+  if (typeof id === "string") {
+    checkLength(id.length);
+    return id.toWellFormed();
+  }
+  if (Number.isSafeInteger(id)) return `${id}`;
+  if (typeof id === "bigint") return textOf(`${id}`);
+  if (!isBytes(id)) rejectKey(id, "id");
+  checkLength(id.byteLength);
+  return bytesText(id);
+}
+
+/** Bytes are copied, since the caller may reuse them while the id is still in use here. */
+export function identOf<Id extends Key>(id: Id, text = textOf(id)): Ident<Id> {
+  return { id: typeof id === "object" ? (Uint8Array.prototype.slice.call(id) as Id) : id, text };
+}
+
+export function isIdList(value: unknown): value is Iterable<unknown> {
+  return typeof value === "object" && value !== null && Symbol.iterator in value && !isBytes(value);
+}
+
+/** `normalize` with its argument checked, or one that calls `String` would turn undefined into an id. */
+export function checkedNormalize<Id extends Key>(normalize: (id: Id) => Id): (id: Id) => Id {
+  return (id) => {
+    textOf(id);
+    return normalize(id);
+  };
+}

@@ -1,0 +1,127 @@
+// What the guard tells the outside: counters, events, and work that outlives a call.
+import type { Key } from "../keys/key.ts";
+import { ignore } from "./time.ts";
+
+/** Counts since the guard was made, in this process. */
+export interface GuardCounters {
+  /** Reads answered with a row from this process's memory. */
+  localHits: number;
+  /** Rows found in Redis. Concurrent reads of one id count once. */
+  redisHits: number;
+  /** Reads answered by a negative entry. */
+  negativeHits: number;
+  /** Reads answered with a row past its TTL. */
+  staleHits: number;
+  /** Reads that joined another's lookup. */
+  joined: number;
+  /** Reads that the filter turned away. */
+  rejected: number;
+  /** Ids that the filter rejected and the database was asked for all the same. */
+  audits: number;
+  /** Ids that passed the filter and had no row. */
+  falsePositives: number;
+  /** Rows found that the filter had rejected and no insert explains. */
+  unguardedRows: number;
+  /** Calls of `load` and `loadMany`, retries included. */
+  queries: number;
+  /** Queries that failed or ran out of time, after their retries. */
+  loadErrors: number;
+  /** Queries refused by the queue, the rate limit or the open breaker. */
+  shed: number;
+  /** Refreshes begun in the background. */
+  refreshes: number;
+  /** Reads handed to `fallback`. */
+  fallbacks: number;
+  /** Failed calls to Redis or to a foreign filter. */
+  redisErrors: number;
+  /** Filters that this process built. */
+  rebuilds: number;
+}
+
+/** Why a filter was built. */
+export type RebuildReason = "manual" | "missing" | "requested" | "worn" | "scheduled";
+
+export type EventDetails =
+  | { type: "load"; ids: number; duration: number }
+  | { type: "load-error"; error: Error }
+  | { type: "false-positive"; id: Key }
+  | { type: "unguarded-row"; id: Key }
+  | { type: "key-mismatch"; id: Key }
+  | { type: "rebuild"; reason: RebuildReason; duration: number }
+  | { type: "rebuild-error"; reason: RebuildReason; error: unknown }
+  | { type: "breaker"; target: "database" | "redis" | "filter"; open: boolean }
+  | { type: "redis-error"; error: unknown }
+  | { type: "offline-insert"; error: unknown }
+  | { type: "invalidation-delayed"; ids: readonly Key[]; error: unknown }
+  | { type: "invalidation-delivered"; ids: readonly Key[] };
+
+/** What `onEvent` receives. `guard` is the guard's name, and durations are in milliseconds. */
+export type GuardEvent = EventDetails & { guard: string; level: "debug" | "info" | "warn" };
+
+const LEVELS: Partial<Record<EventDetails["type"], GuardEvent["level"]>> = {
+  load: "debug",
+  "false-positive": "debug",
+  rebuild: "info",
+  "invalidation-delivered": "info",
+};
+
+export interface Hooks {
+  name: string;
+  onEvent: ((event: GuardEvent) => void) | undefined;
+  waitUntil: ((work: Promise<unknown>) => void) | undefined;
+}
+
+/** A broken logger, or a `waitUntil` called outside a request, must not fail a read. */
+function callHook<Value>(hook: (value: Value) => unknown, value: Value): void {
+  try {
+    Promise.resolve(hook(value)).catch(ignore);
+  } catch {}
+}
+
+export class Monitor {
+  readonly counters: GuardCounters = {
+    localHits: 0,
+    redisHits: 0,
+    negativeHits: 0,
+    staleHits: 0,
+    joined: 0,
+    rejected: 0,
+    audits: 0,
+    falsePositives: 0,
+    unguardedRows: 0,
+    queries: 0,
+    loadErrors: 0,
+    shed: 0,
+    refreshes: 0,
+    fallbacks: 0,
+    redisErrors: 0,
+    rebuilds: 0,
+  };
+  readonly #hooks: Hooks;
+  #running = 0;
+  #onIdle: (() => void)[] = [];
+
+  constructor(hooks: Hooks) {
+    this.#hooks = hooks;
+  }
+
+  emit(details: EventDetails): void {
+    const { name, onEvent } = this.#hooks;
+    if (onEvent) callHook(onEvent, { ...details, guard: name, level: LEVELS[details.type] ?? "warn" });
+  }
+
+  /** Keeps the runtime, and `close`, waiting for work that reports its own failures. */
+  keepAlive(work: Promise<unknown>): void {
+    this.#running++;
+    const settled = work.then(this.#finish, this.#finish);
+    if (this.#hooks.waitUntil) callHook(this.#hooks.waitUntil, settled);
+  }
+
+  async idle(): Promise<void> {
+    if (this.#running > 0) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
+  }
+
+  readonly #finish = (): void => {
+    if (--this.#running === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
+  };
+}

@@ -1,0 +1,186 @@
+// The read path up to the point where a caller has to wait, and the wait.
+import type { Key } from "../keys/key.ts";
+import { Filler } from "./cache/filler.ts";
+import { Flight, type Purpose } from "./cache/flights.ts";
+import type { Entry } from "./cache/local-cache.ts";
+import { timeoutError } from "./database/gate.ts";
+import { DatabaseUnavailableError } from "./errors.ts";
+import { type Ident, identOf, textOf } from "./ids.ts";
+import type { Parts } from "./parts.ts";
+import { within } from "./time.ts";
+
+/** The pause after a refresh begins, in case it fails. */
+const REFRESH_PAUSE = 1000;
+
+/** A row, the lookup to wait for, or undefined for "no such row". */
+type Answer<Row, Id extends Key> = Entry<Row> | Flight<Row, Id> | undefined;
+
+/** One call of `get`, `getMany` or `warm`. */
+interface Call<Row, Id extends Key> {
+  purpose: Purpose;
+  now: number;
+  deadline: number;
+  /** Whether what this process holds reflects every write that resolved before the call. */
+  fresh: boolean;
+  signal: AbortSignal | undefined;
+  started: Flight<Row, Id>[];
+}
+
+export class Reader<Row, Id extends Key> {
+  readonly #parts: Parts<Row, Id>;
+  readonly #filler: Filler<Row, Id>;
+
+  constructor(parts: Parts<Row, Id>) {
+    this.#parts = parts;
+    this.#filler = new Filler(parts);
+  }
+
+  get(id: Id, signal: AbortSignal | undefined): Promise<Row | undefined> {
+    const { coordinator, local, monitor } = this.#parts;
+    const text = textOf(id);
+    const now = performance.now();
+    const fresh = coordinator.isFresh(now);
+    const entry = fresh ? local.get(text) : undefined;
+    if (entry !== undefined && now < entry.refreshAt) {
+      monitor.counters.localHits++;
+      return entry.row.promise();
+    }
+    return this.#getOne(identOf(id, text), this.#newCall("read", now, fresh, signal));
+  }
+
+  async getMany(idents: readonly Ident<Id>[], signal: AbortSignal | undefined): Promise<(Row | undefined)[]> {
+    const { answers, call } = await this.#answerAll(idents, "read", signal);
+    return Promise.all(answers.map((answer) => this.#rowOf(answer, call)));
+  }
+
+  /** Returns how many of the ids have a row. Neither an aged row nor the fallback covers a failure here. */
+  async warm(idents: readonly Ident<Id>[], signal: AbortSignal | undefined): Promise<number> {
+    const { answers } = await this.#answerAll(idents, "warm", signal);
+    return answers.filter((answer) => (answer instanceof Flight ? this.#entryOf(answer) : answer)).length;
+  }
+
+  #newCall(purpose: Purpose, now: number, fresh: boolean, signal: AbortSignal | undefined): Call<Row, Id> {
+    return { purpose, now, deadline: now + this.#parts.settings.timeout, fresh, signal, started: [] };
+  }
+
+  async #getOne(ident: Ident<Id>, call: Call<Row, Id>): Promise<Row | undefined> {
+    if (!call.fresh) await this.#catchUp(call);
+    const answer = this.#lookUp(ident, call);
+    this.#filler.start(call.started);
+    if (answer instanceof Flight) await within(answer.done, call.deadline - call.now, call.signal);
+    return this.#rowOf(answer, call);
+  }
+
+  async #answerAll(idents: readonly Ident<Id>[], purpose: Purpose, signal: AbortSignal | undefined) {
+    const now = performance.now();
+    const call = this.#newCall(purpose, now, this.#parts.coordinator.isFresh(now), signal);
+    if (!call.fresh) await this.#catchUp(call);
+    const answers = idents.map((ident) => this.#lookUp(ident, call));
+    this.#filler.start(call.started);
+    const waits = answers.filter((answer) => answer instanceof Flight).map(({ done }) => done);
+    if (waits.length > 0) await within(Promise.all(waits), call.deadline - call.now, signal);
+    return { answers, call };
+  }
+
+  async #catchUp(call: Call<Row, Id>): Promise<void> {
+    call.fresh = (await within(this.#parts.coordinator.sync(), call.deadline - call.now, call.signal)) === true;
+    call.now = performance.now();
+  }
+
+  #lookUp(ident: Ident<Id>, call: Call<Row, Id>): Answer<Row, Id> {
+    const { settings, local, flights, screen, upkeep, outbox, monitor } = this.#parts;
+    const { counters } = monitor;
+    const { now, fresh } = call;
+    const { text } = ident;
+    const current = flights.get(text);
+    const flight = current && now < current.deadline ? current : undefined;
+    if (!fresh) return this.#lookUpInDoubt(ident, flight, call);
+
+    const entry = local.get(text);
+    if (entry && now < entry.expiresAt + settings.staleWhileRevalidate) {
+      counters.localHits++;
+      if (now >= entry.expiresAt) counters.staleHits++;
+      if (!flight && now >= entry.refreshAt && now >= entry.nextRefresh) {
+        entry.nextRefresh = now + Math.min(REFRESH_PAUSE, settings.ttl / 10);
+        counters.refreshes++;
+        this.#launch(ident, "refresh", call).direct = outbox.holds(text);
+      }
+      return entry;
+    }
+    upkeep?.poke(now);
+    if (!entry && local.isAbsent(text, now)) {
+      counters.negativeHits++;
+      return undefined;
+    }
+    if (flight) {
+      counters.joined++;
+      return flight;
+    }
+
+    const undelivered = outbox.holds(text);
+    let verdict: Flight<Row, Id>["verdict"] = "none";
+    if (screen && !entry && !undelivered) {
+      const maybe = screen.peek(ident);
+      if (maybe === false && !this.#filler.audit(now)) return undefined;
+      verdict = maybe === undefined ? "unasked" : !maybe ? "audit" : screen.isTrusted ? "pass" : "none";
+    }
+    const started = this.#launch(ident, call.purpose, call);
+    started.verdict = verdict;
+    started.direct = undelivered;
+    return started;
+  }
+
+  /** A write may have resolved unseen, so only a query that starts after this call will do. */
+  #lookUpInDoubt(ident: Ident<Id>, flight: Flight<Row, Id> | undefined, call: Call<Row, Id>): Flight<Row, Id> {
+    if (flight?.direct && !flight.queried) {
+      this.#parts.monitor.counters.joined++;
+      return flight;
+    }
+    const next = this.#launch(ident, call.purpose, call);
+    next.direct = true;
+    next.previous = flight?.queried ? flight.done : undefined;
+    return next;
+  }
+
+  #launch(ident: Ident<Id>, purpose: Purpose, call: Call<Row, Id>): Flight<Row, Id> {
+    const flight = new Flight<Row, Id>(ident, purpose, call.deadline);
+    this.#parts.flights.add(flight);
+    call.started.push(flight);
+    return flight;
+  }
+
+  #entryOf(flight: Flight<Row, Id>): Entry<Row> | undefined {
+    const { outcome } = flight;
+    if (outcome && "entry" in outcome) return outcome.entry;
+    if (outcome) throw outcome.error;
+    // Timers may fire a little before the clock reaches the deadline.
+    flight.deadline = 0;
+    throw timeoutError(this.#parts.settings.timeout);
+  }
+
+  #rowOf(answer: Answer<Row, Id>, call: Call<Row, Id>): Row | undefined | Promise<Row | undefined> {
+    if (!(answer instanceof Flight)) return answer?.row.take();
+    let entry: Entry<Row> | undefined;
+    try {
+      entry = this.#entryOf(answer);
+    } catch (error) {
+      return this.#recover(answer, error, call);
+    }
+    if (entry && entry.expiresAt <= call.now) this.#parts.monitor.counters.staleHits++;
+    return entry?.row.take();
+  }
+
+  async #recover(flight: Flight<Row, Id>, error: unknown, call: Call<Row, Id>): Promise<Row | undefined> {
+    if (!(error instanceof DatabaseUnavailableError)) throw error;
+    const { settings, local, monitor } = this.#parts;
+    const aged = local.get(flight.text) ?? flight.aged;
+    if (aged && call.fresh && performance.now() < aged.expiresAt + settings.staleIfError) {
+      monitor.counters.staleHits++;
+      return aged.row.take();
+    }
+    const { fallback } = settings;
+    if (!fallback) throw error;
+    monitor.counters.fallbacks++;
+    return (await fallback(flight.id, { error, stale: aged?.row.take() })) ?? undefined;
+  }
+}

@@ -1,0 +1,138 @@
+// The coordinator of guards that share a Redis, on the protocol of the shared filter.
+import type { Key } from "../../keys/key.ts";
+import { Connection, type RedisClient } from "../../redis/connection.ts";
+import { Channel } from "../../redis/shared/channel.ts";
+import { HeldKeys } from "../../redis/shared/held-keys.ts";
+import { beginIntent, distrust, requestRebuild } from "../../redis/shared/intents.ts";
+import { baseKey } from "../../redis/shared/names.ts";
+import { rebuild } from "../../redis/shared/rebuild.ts";
+import { Shard } from "../../redis/shared/shard.ts";
+import {
+  type BuildOptions,
+  type Change,
+  type Coordinator,
+  type FilterStatus,
+  INTENT_LIMIT,
+  type Intent,
+  type Listener,
+  type Scan,
+} from "../coordinator.ts";
+import type { Monitor } from "../monitor.ts";
+import { Remote } from "../remote.ts";
+import type { Settings } from "../settings.ts";
+import { idleTimer } from "../time.ts";
+import { decodeMessage, inMessages } from "./row-format.ts";
+import { RowStore } from "./row-store.ts";
+
+interface RedisParts {
+  channel: Channel;
+  shard: Shard;
+  store: Pick<RowStore<unknown>, "remove">;
+  remote: Remote;
+  /** How long `rebuild` waits for another builder. */
+  scanTimeout: number;
+}
+
+class RedisCoordinator implements Coordinator {
+  readonly #channel: Channel;
+  readonly #parts: RedisParts;
+
+  constructor(parts: RedisParts) {
+    this.#channel = parts.channel;
+    this.#parts = parts;
+  }
+
+  isFresh(now: number): boolean {
+    return this.#channel.isFresh(now);
+  }
+
+  async sync(): Promise<boolean> {
+    return (await this.#parts.remote.attempt(() => this.#channel.fresh())) !== undefined;
+  }
+
+  async syncNow(): Promise<boolean> {
+    return (await this.#parts.remote.force(() => this.#channel.sync())) !== undefined;
+  }
+
+  peek(id: Key): boolean | undefined {
+    return this.#parts.shard.peek(id);
+  }
+
+  async contains(id: Key): Promise<boolean | undefined> {
+    const { remote, shard } = this.#parts;
+    return remote.breaker.isOpen ? undefined : shard.contains(id).catch(() => undefined);
+  }
+
+  status(): FilterStatus | undefined {
+    const status = this.#parts.shard.status();
+    return status && { ...status, outgrown: status.stages > 1 };
+  }
+
+  async beginInsert(): Promise<Intent> {
+    const intent = await beginIntent(this.#channel);
+    const limit = idleTimer(() => intent.abandon(), INTENT_LIMIT);
+    return {
+      end() {
+        clearTimeout(limit);
+        return intent.end();
+      },
+      abandon() {
+        clearTimeout(limit);
+        intent.abandon();
+      },
+    };
+  }
+
+  async publish({ kind, idents, intent }: Change): Promise<void> {
+    const { channel, shard, store } = this.#parts;
+    for (const { group, message } of inMessages(idents)) {
+      const adding = kind === "delete" ? undefined : shard.add(new HeldKeys(group.map(({ id }) => id)));
+      await Promise.all([adding, ...group.map(({ text }) => store.remove(text))]);
+      // Only now, or a process could forget its row and then read the old one from Redis.
+      await channel.announce(message, kind === "delete" ? group.length : 0);
+    }
+    await intent?.end();
+    await channel.settle();
+  }
+
+  async add(id: Key): Promise<void> {
+    await this.#parts.shard.add(new HeldKeys([id]));
+  }
+
+  async requestRebuild(doubt: boolean): Promise<void> {
+    await (doubt ? distrust(this.#channel) : requestRebuild(this.#channel));
+    await this.#channel.settle();
+  }
+
+  rebuild(scan: Scan, options: BuildOptions): Promise<boolean> {
+    const { shard, scanTimeout } = this.#parts;
+    return rebuild([shard], scan, { ...options, wait: scanTimeout });
+  }
+
+  close(): void {
+    this.#parts.shard.close();
+    this.#channel.close();
+  }
+}
+
+export function connectRedis<Row, Id extends Key>(
+  client: RedisClient,
+  settings: Settings<Row, Id>,
+  listener: Listener,
+  monitor: Monitor,
+): { coordinator: Coordinator; store: RowStore<Row>; redis: Remote } {
+  const { name, window, keys, redisTimeout, scanTimeout } = settings;
+  const connection = new Connection(client, redisTimeout);
+  const remote = new Remote("redis", monitor);
+  const channel = new Channel(connection, baseKey("guard", name), { window, recreate: true });
+  channel.onMessage = (bytes) => {
+    for (const text of decodeMessage(bytes)) listener.forget(text);
+  };
+  channel.onReset = () => listener.forgetAll();
+  // Traffic also starts syncs in the background, and any that succeeds shows that Redis is back.
+  channel.onSync = () => remote.breaker.succeed();
+  // A guard without keys needs no copy, but its inserts must reach the filter of those with.
+  const shard = new Shard(channel, { replica: keys !== undefined, guarded: true });
+  const store = new RowStore(connection, settings, remote);
+  return { coordinator: new RedisCoordinator({ channel, shard, store, remote, scanTimeout }), store, redis: remote };
+}

@@ -1,0 +1,150 @@
+// The tier of rows in Redis, with the leases that let one process load each.
+import type { Argument, Connection, Reply } from "../../redis/connection.ts";
+import { type ExpirySettings, graceOf, type Lifetime } from "../cache/expiry.ts";
+import { Entry } from "../cache/local-cache.ts";
+import { type RowCodec, SharedRow } from "../cache/shared-row.ts";
+import type { Snapshot } from "../cache/snapshot.ts";
+import type { Remote } from "../remote.ts";
+import { idleTimer } from "../time.ts";
+import { TokenBucket } from "../token-bucket.ts";
+import { Batcher } from "./batcher.ts";
+import { decodeRow, encodeRow, rowKeys } from "./row-format.ts";
+import { READ_ROWS, READ_WIDTH, REMOVE_ROWS, USE_LEASES } from "./row-scripts.ts";
+
+const KEYS_PER_SCRIPT = 50;
+const MAX_LEASE = 2000;
+const RENEWALS_PER_LEASE = 4;
+/** The negative entries that one process may write, so that a flood cannot fill Redis. */
+const NEGATIVES_PER_SECOND = 100;
+const NO_ROW = "";
+
+export interface StoreSettings<Row> extends ExpirySettings {
+  name: string;
+  timeout: number;
+  codec: RowCodec<Row> | undefined;
+}
+
+/** What Redis holds for an id. With neither of these and no lease, another process is loading it. */
+export interface Found<Row> {
+  entry?: Entry<Row> | undefined;
+  /** The milliseconds left to a negative entry. */
+  absentFor?: number;
+}
+
+export interface LeaseHolder {
+  readonly text: string;
+  /** Set by `read` if this process is to load the row. It is renewed until it is used or released. */
+  lease: string | undefined;
+}
+
+interface LeaseUse {
+  text: string;
+  args: Argument[];
+}
+
+export class RowStore<Row> {
+  readonly #connection: Connection;
+  readonly #settings: StoreSettings<Row>;
+  readonly #remote: Remote;
+  readonly #keyOf: (text: string) => string;
+  readonly #leaseDuration: number;
+  readonly #reads: Batcher<LeaseHolder, Found<Row> | undefined>;
+  readonly #uses: Batcher<LeaseUse, undefined>;
+  readonly #removals: Batcher<string, undefined>;
+  readonly #negatives = new TokenBucket(NEGATIVES_PER_SECOND);
+  readonly #held = new Set<LeaseHolder>();
+  #renewal: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(connection: Connection, settings: StoreSettings<Row>, remote: Remote) {
+    this.#connection = connection;
+    this.#settings = settings;
+    this.#remote = remote;
+    this.#keyOf = rowKeys(settings.name);
+    // Readers who wait for a holder that has died must have time left to take over.
+    this.#leaseDuration = Math.min(MAX_LEASE, Math.ceil(settings.timeout / 2));
+    // A cluster runs a script only on keys of one slot.
+    const size = connection.isCluster ? 1 : KEYS_PER_SCRIPT;
+    this.#reads = new Batcher(size, (holders) => this.#read(holders));
+    this.#uses = new Batcher(size, (uses) => this.#use(uses));
+    this.#removals = new Batcher(size, (keys) => connection.run(REMOVE_ROWS, keys).then(() => []));
+  }
+
+  /** Undefined if Redis is out of reach. Takes the lease of a row that is missing or due for a refresh. */
+  read(holder: LeaseHolder): Promise<Found<Row> | undefined> {
+    return this.#reads.add(holder);
+  }
+
+  /** Like the two below, it does nothing without the lease, and never rejects. */
+  put(holder: LeaseHolder, snapshot: Snapshot, { refreshIn, expiresIn }: Lifetime): Promise<void> | undefined {
+    if (holder.lease === undefined) return undefined;
+    const duration = expiresIn + graceOf(this.#settings);
+    return this.#end(holder, "put", [encodeRow(snapshot), refreshIn, expiresIn, duration]);
+  }
+
+  putAbsent(holder: LeaseHolder, lifetime: number): Promise<void> | undefined {
+    const action = this.#negatives.take(performance.now()) ? "put" : "drop";
+    return this.#end(holder, action, [NO_ROW, lifetime, lifetime, lifetime]);
+  }
+
+  /** Lets another process try, and leaves an aged row in place. */
+  release(holder: LeaseHolder): Promise<void> | undefined {
+    return this.#end(holder, "release", [NO_ROW, 0, 0, 0]);
+  }
+
+  /** Removes the row and its lease. Rejects if that may not have happened. */
+  remove(text: string): Promise<void> {
+    return this.#removals.add(this.#keyOf(text));
+  }
+
+  async #read(holders: LeaseHolder[]): Promise<(Found<Row> | undefined)[]> {
+    const token = crypto.randomUUID();
+    const keys = holders.map(({ text }) => this.#keyOf(text));
+    const reply = await this.#remote.optional(() =>
+      this.#connection.run(READ_ROWS, keys, [token, this.#leaseDuration]),
+    );
+    if (!reply) return [];
+    const now = performance.now();
+    return holders.map((holder, index) => this.#parse(holder, reply as Reply[], READ_WIDTH * index, token, now));
+  }
+
+  #parse(holder: LeaseHolder, reply: Reply[], at: number, token: string, now: number): Found<Row> | undefined {
+    const lifetime = { refreshIn: reply[at + 1] as number, expiresIn: reply[at + 2] as number };
+    const bytes = reply[at + 3] as Uint8Array | 0;
+    if (reply[at] === 1) {
+      holder.lease = token;
+      this.#held.add(holder);
+      this.#planRenewal();
+    }
+    if (bytes === 0) return {};
+    if (bytes.length === 0) return lifetime.expiresIn > 0 ? { absentFor: lifetime.expiresIn } : {};
+    try {
+      return { entry: new Entry(new SharedRow(decodeRow(bytes), this.#settings.codec), lifetime, now) };
+    } catch (cause) {
+      this.#remote.report(new Error("A row in Redis cannot be decoded, and is loaded anew", { cause }));
+      if (holder.lease === undefined) void this.#remote.optional(() => this.remove(holder.text));
+      return undefined;
+    }
+  }
+
+  #end(holder: LeaseHolder, action: string, args: Argument[]): Promise<void> | undefined {
+    if (!this.#held.delete(holder)) return undefined;
+    return this.#uses.add({ text: holder.text, args: [action, holder.lease as string, ...args] });
+  }
+
+  async #use(uses: LeaseUse[]): Promise<undefined[]> {
+    const keys = uses.map(({ text }) => this.#keyOf(text));
+    const args = uses.flatMap((use) => use.args);
+    await this.#remote.optional(() => this.#connection.run(USE_LEASES, keys, args));
+    return [];
+  }
+
+  #planRenewal(): void {
+    this.#renewal ??= idleTimer(() => {
+      this.#renewal = undefined;
+      for (const { text, lease } of this.#held) {
+        void this.#uses.add({ text, args: ["renew", lease as string, NO_ROW, 0, 0, this.#leaseDuration] });
+      }
+      if (this.#held.size > 0) this.#planRenewal();
+    }, this.#leaseDuration / RENEWALS_PER_LEASE);
+  }
+}

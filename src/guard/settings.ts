@@ -1,0 +1,150 @@
+// Checks the options and fills in their defaults.
+import { checkBoolean, checkErrorRate, checkInteger, checkOptions, reject } from "../arguments.ts";
+import type { Key } from "../keys/key.ts";
+import { MAX_DELAY } from "../redis/connection.ts";
+import { checkName } from "../redis/shared/names.ts";
+import { checkedNormalize } from "./ids.ts";
+import type { CallOptions, GuardOptions } from "./options.ts";
+
+const OPTION_NAMES = [
+  "name",
+  "load",
+  "loadMany",
+  "keys",
+  "filter",
+  "redis",
+  "normalize",
+  "codec",
+  "ttl",
+  "jitter",
+  "refreshAhead",
+  "staleWhileRevalidate",
+  "staleIfError",
+  "negativeTtl",
+  "maxRows",
+  "errorRate",
+  "rebuildEvery",
+  "scanTimeout",
+  "auditRate",
+  "timeout",
+  "concurrency",
+  "maxQueue",
+  "rateLimit",
+  "retries",
+  "fallback",
+  "redisTimeout",
+  "window",
+  "offlineInserts",
+  "waitUntil",
+  "onEvent",
+] as const;
+
+export function checkFunction<Value>(name: string, value: Value): Value {
+  return typeof value === "function" ? value : reject(TypeError, name, "a function", value);
+}
+
+function optionalFunction<Value>(name: string, value: Value): Value {
+  return value === undefined ? value : checkFunction(name, value);
+}
+
+function withMethods<Value>(name: string, value: Value, methods: (keyof NonNullable<Value> & string)[]): Value {
+  const valid = value === undefined || methods.every((method) => typeof value?.[method] === "function");
+  return valid ? value : reject(TypeError, name, `an object with ${methods.join(" and ")}`, value);
+}
+
+function checkNumber(name: string, value: unknown, rule: string, holds: (value: number) => boolean): number {
+  if (typeof value !== "number") reject(TypeError, name, rule, value);
+  return holds(value) ? value : reject(RangeError, name, rule, value);
+}
+
+function checkShare(name: string, value: unknown): number {
+  return checkNumber(name, value, "a number from 0 to 1", (share) => share >= 0 && share <= 1);
+}
+
+export function checkRate(name: string, value: unknown): number {
+  return checkNumber(name, value, "a number above 0", (rate) => rate > 0);
+}
+
+export function checkSignal(signal: AbortSignal | undefined): AbortSignal | undefined {
+  if (signal === undefined) return signal;
+  if (typeof signal?.throwIfAborted !== "function") reject(TypeError, "signal", "an AbortSignal", signal);
+  signal.throwIfAborted();
+  return signal;
+}
+
+/** The signal of a call's options. One that is already aborted throws. */
+export function signalOf(options: CallOptions | undefined): AbortSignal | undefined {
+  return options === undefined ? undefined : checkSignal(checkOptions(options, ["signal"]).signal);
+}
+
+/** Over a hundred years, and far from where Lua would print a time with an exponent. */
+const MAX_TIME = 2 ** 42;
+
+function checkTimes<Row, Id extends Key>(options: GuardOptions<Row, Id>) {
+  const ttl = checkInteger("ttl", options.ttl ?? 300_000, 1, MAX_TIME);
+  const timeout = checkInteger("timeout", options.timeout ?? 5000, 1, MAX_DELAY);
+  const {
+    staleWhileRevalidate = Math.min(ttl, 60_000),
+    staleIfError = 300_000,
+    negativeTtl = Math.min(ttl, 5000),
+    rebuildEvery = 3_600_000,
+    scanTimeout = 300_000,
+    redisTimeout = Math.min(Math.ceil(timeout / 4), 1000),
+    window = 25,
+  } = options;
+  return {
+    ttl,
+    timeout,
+    staleWhileRevalidate: checkInteger("staleWhileRevalidate", staleWhileRevalidate, 0, MAX_TIME),
+    staleIfError: checkInteger("staleIfError", staleIfError, 0, MAX_TIME),
+    negativeTtl: checkInteger("negativeTtl", negativeTtl, 1, MAX_TIME),
+    rebuildEvery: rebuildEvery === Infinity ? rebuildEvery : checkInteger("rebuildEvery", rebuildEvery, 1),
+    scanTimeout: checkInteger("scanTimeout", scanTimeout, 1, MAX_DELAY),
+    redisTimeout: checkInteger("redisTimeout", redisTimeout, 1, MAX_DELAY),
+    window: checkInteger("window", window, 0, 10_000),
+  };
+}
+
+export function checkGuardOptions<Row, Id extends Key>(options: GuardOptions<Row, Id>) {
+  const {
+    name,
+    normalize,
+    jitter = 0.2,
+    refreshAhead = 0.2,
+    maxRows = 10_000,
+    errorRate = 0.001,
+    auditRate = 10,
+    concurrency = 32,
+    maxQueue = 10_000,
+    rateLimit = Infinity,
+    retries = 1,
+    offlineInserts = false,
+  } = checkOptions(options, OPTION_NAMES);
+  if (options.keys && options.filter) throw new TypeError("Give keys or filter, not both");
+  return {
+    name: checkName(name),
+    load: checkFunction("load", options.load),
+    loadMany: optionalFunction("loadMany", options.loadMany),
+    keys: optionalFunction("keys", options.keys),
+    filter: withMethods("filter", options.filter, ["containsMany", "addMany"]),
+    redis: options.redis,
+    normalize: normalize === undefined ? undefined : checkedNormalize(checkFunction("normalize", normalize)),
+    codec: withMethods("codec", options.codec, ["encode", "decode"]),
+    fallback: optionalFunction("fallback", options.fallback),
+    waitUntil: optionalFunction("waitUntil", options.waitUntil),
+    onEvent: optionalFunction("onEvent", options.onEvent),
+    ...checkTimes(options),
+    jitter: checkShare("jitter", jitter),
+    refreshAhead: checkShare("refreshAhead", refreshAhead),
+    maxRows: checkInteger("maxRows", maxRows, 0, 2 ** 24),
+    errorRate: checkErrorRate(errorRate),
+    auditRate: checkNumber("auditRate", auditRate, "a number from 0", (rate) => rate >= 0 && rate < Infinity),
+    concurrency: checkInteger("concurrency", concurrency, 1),
+    maxQueue: checkInteger("maxQueue", maxQueue, 0),
+    rateLimit: checkRate("rateLimit", rateLimit),
+    retries: checkInteger("retries", retries, 0, 10),
+    offlineInserts: checkBoolean("offlineInserts", offlineInserts),
+  };
+}
+
+export type Settings<Row, Id extends Key> = ReturnType<typeof checkGuardOptions<Row, Id>>;

@@ -1,0 +1,97 @@
+import { readFileSync } from "node:fs";
+import { runInNewContext } from "node:vm";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { SharedRow } from "../../src/guard/cache/shared-row.ts";
+import { snapshotOf } from "../../src/guard/cache/snapshot.ts";
+import { decodeRow, encodeRow, rowKeys } from "../../src/guard/redis/row-format.ts";
+import { guardOf } from "./support.ts";
+import { VARIED_ROW } from "./varied-row.ts";
+
+const locally = (row) => new SharedRow(snapshotOf(row)).take();
+const throughRedis = (row) => new SharedRow(decodeRow(Buffer.from(encodeRow(snapshotOf(row))))).take();
+
+test.each([locally, throughRedis])("a row with every supported type comes back the same %o", (tier) => {
+  const row = tier(VARIED_ROW);
+  expect(row).toStrictEqual(VARIED_ROW);
+  expect(JSON.stringify(row.json)).toBe(JSON.stringify(VARIED_ROW.json));
+});
+
+test("any data comes back the same from both tiers", () => {
+  const data = fc.anything({
+    withBigInt: true,
+    withDate: true,
+    withMap: true,
+    withSet: true,
+    withTypedArray: true,
+    withNullPrototype: true,
+    withSparseArray: true,
+    stringUnit: "binary",
+  });
+  const property = fc.property(data, (row) => void expect(throughRedis(row)).toEqual(locally(row)));
+  fc.assert(property, { seed: 7, numRuns: 1000 });
+});
+
+test("rows stored in version 1 of the layout still open", () => {
+  const bytes = readFileSync(new URL("../fixtures/v1/guard-row.cbor", import.meta.url));
+  expect(new SharedRow(decodeRow(bytes)).take()).toStrictEqual(VARIED_ROW);
+  expect(rowKeys("a:{b}")('c:"')).toBe('bloomery:row1:a%3A%7Bb%7D:c:\\"');
+});
+
+test("a plain row is frozen and shared, and the loader's object is left alone", async () => {
+  const source = { tags: ["a"], nested: { n: 1 } };
+  const guard = guardOf({ load: () => source });
+  const row = await guard.get(1);
+  source.nested.n = 2;
+  expect(await guard.get(1)).toBe(row);
+  expect(row).toEqual({ tags: ["a"], nested: { n: 1 } });
+  expect(() => row.tags.push("b")).toThrow(TypeError);
+});
+
+test("what cannot be frozen is each caller's own", async () => {
+  const guard = guardOf({ load: () => VARIED_ROW });
+  for (const row of [...(await Promise.all([guard.get(1), guard.get(1)])), await guard.get(1)]) {
+    expect(row).toStrictEqual(VARIED_ROW);
+    row.created.setTime(0);
+    row.buffer.fill(9);
+    row.bytes.fill(9);
+    row.history[0].at.setTime(0);
+    row.map.get("when").setTime(0);
+    row.set.clear();
+    row.name = "changed";
+  }
+  expect((await guard.get(1)).json).toBe((await guard.get(1)).json);
+});
+
+test.each([0, false, "", 0n])("%o is a row", async (value) => {
+  expect(await guardOf({ load: () => value }).get(1)).toBe(value);
+});
+
+test("a row from another realm is plain data", () => {
+  const row = runInNewContext("({ list: [new Date(5)], map: new Map([[1, 2]]) })");
+  expect(throughRedis(row)).toStrictEqual({ list: [new Date(5)], map: new Map([[1, 2]]) });
+});
+
+class Money {
+  constructor(cents) {
+    this.cents = cents;
+  }
+}
+
+const circular = {};
+circular.self = circular;
+
+test.each([
+  [{ lines: [{ price: new Money(1) }] }, /row.lines.0.price is an instance of Money.*codec/],
+  [{ save() {} }, /row.save is a function/],
+  [circular, /circular/],
+])("a row that could not come back the same is refused, and never given to the fallback", async (row, message) => {
+  await expect(guardOf({ load: () => row }, { fallback: () => 1 }).get(1)).rejects.toThrow(message);
+});
+
+test("a codec gives each caller an instance", async () => {
+  const codec = { encode: ({ cents }) => cents, decode: (cents) => new Money(cents) };
+  const guard = guardOf({ load: () => new Money(5) }, { codec });
+  for (const _ of [1, 2]) (await guard.get(1)).cents = 6;
+  expect(await guard.get(1)).toStrictEqual(new Money(5));
+});
