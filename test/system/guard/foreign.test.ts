@@ -1,0 +1,27 @@
+import { expect, onTestFinished, test } from "vitest";
+import { RedissonFilter } from "../../../src/interop/index.ts";
+import { openRedisson } from "../../../src/redis/index.ts";
+import { Table } from "../../guard/support.ts";
+import { range } from "../../support/keys.ts";
+import { connect, startRedis } from "../support/index.ts";
+import { forTest, twoGuards } from "./support/guards.ts";
+
+test("a Redisson filter guards the table, takes inserts, and means maybe once it is lost", async () => {
+  const server = forTest(await startRedis());
+  const { redis, close } = await connect("redis", server);
+  onTestFinished(close);
+  const settings = { capacity: 1000, errorRate: 1e-6, codec: "LongCodec" };
+  const local = new RedissonFilter(settings);
+  local.addMany(range(100));
+  const filter = await openRedisson(redis, "ids", settings);
+  await filter.push(local);
+
+  const table = new Table();
+  const [a, b] = await twoGuards(server, table, { keys: undefined, filter });
+  expect((await b.getMany([7, 500])).map((row) => row?.id)).toEqual([7, undefined]);
+  expect(table.loads).toEqual([7]);
+  await a.insert(() => table.write(500));
+  expect([await b.get(500), await filter.contains(500)]).toEqual([{ id: 500, version: 1 }, true]);
+  await server.call("DEL", "ids");
+  expect(await b.get(8)).toEqual({ id: 8, version: 1 });
+});

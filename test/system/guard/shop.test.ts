@@ -1,0 +1,14 @@
+import { expect, test } from "vitest";
+import { checkDisasters, checkShop } from "../../guard/shop-checks.ts";
+import { HOST, startRedis } from "../support/index.ts";
+import { forTest } from "./support/guards.ts";
+import { startPostgres } from "./support/postgres.ts";
+
+test("the shop and its disasters run on PostgreSQL and Redis", async () => {
+  const [postgres, redis] = (await Promise.all([startPostgres(), startRedis()])).map(forTest);
+  const env = { DATABASE_URL: postgres.url, REDIS_URL: `redis://${HOST}:${redis.port}` };
+  expect(await checkShop(env)).toMatchObject({ redis: "up" });
+  await checkDisasters(env);
+});
+
+test("the disasters run with no server", () => checkDisasters({}));
