@@ -59,9 +59,9 @@ function feedIterable(sink: HashSink, keys: Iterable<unknown>, feedKeys: typeof 
         continue;
       }
       // Bytes are copied because an iterator may yield one buffer again and again.
-      const bytes = typeof key === "object" && isBytes(key);
-      if (bytes || typeof key === "string") pendingLength += (key as string).length;
-      if (pending.push(bytes ? new Uint8Array(key) : key) === CHUNK_KEYS || pendingLength > TEXT_BYTES) flush();
+      const copy = typeof key === "object" && isBytes(key) ? new Uint8Array(key) : undefined;
+      pendingLength += typeof key === "string" ? key.length : (copy?.length ?? 0);
+      if (pending.push(copy ?? key) === CHUNK_KEYS || pendingLength > TEXT_BYTES) flush();
     }
   } finally {
     // Keys that came before a failure of the iterator count, as they would in a loop over add.
