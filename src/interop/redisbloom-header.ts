@@ -1,4 +1,4 @@
-// The first chunk of BF.SCANDUMP. docs/interop.md has its layout.
+// The first chunk of BF.SCANDUMP, as RedisBloom has written it since 2.2.1: little-endian and unpadded.
 
 import { viewOf } from "../format/container.ts";
 import { MAX_FILTER_BYTES } from "../memory/region.ts";

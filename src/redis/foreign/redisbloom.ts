@@ -163,8 +163,8 @@ export class LiveRedisBloomFilter extends LiveFilter {
         ]);
       }
       await this.#checkType("none");
-      await connection.command("PERSIST", upload);
-      await connection.command("RENAME", upload, [this.key]);
+      // RENAME carries the time to live along. Sent together, they leave no lasting upload if this process dies.
+      await Promise.all([connection.command("PERSIST", upload), connection.command("RENAME", upload, [this.key])]);
     } catch (error) {
       connection.command("DEL", upload).catch(() => {});
       throw error;
