@@ -1,5 +1,5 @@
 // The classic Bloom filter under all three systems. H is a Head that says where a key's bits are.
-import { FLAGS, NO_ROOM, OP_CONTAINS, TAG_INT64, TAGS, TEXT } from "../layout";
+import { FLAGS, NO_ROOM, OP_CONTAINS, TAG_INT64, TAG_SPAN, TAGS, TEXT } from "../layout";
 import { firstHash, firstRefused, Link, secondHash } from "./head";
 
 /** A full filter has half of its bits set, so this many probes rule out three absent keys in four. */
@@ -19,11 +19,12 @@ const SIFTING_PROBES: u32 = 2;
   const start = changetype<usize>(head) + link.offset;
   const modulus = link.modulus;
   const hashes = link.hashes;
+  let allSet: u32 = 1;
   let probe: u32 = 0;
-  do {
-    if (!(bitsFrom(start, bitOf<H>(head, modulus, first, second, probe)) & 1)) return false;
-  } while (++probe < hashes);
-  return true;
+  // An absent key nearly always fails within four probes, but which one cannot be predicted.
+  do allSet &= bitsFrom(start, bitOf<H>(head, modulus, first, second, probe));
+  while (++probe < hashes && (probe < 4 || allSet));
+  return allSet != 0;
 }
 
 /** Looks in the first `links` links, the newest and largest first. */
@@ -92,7 +93,8 @@ function flagContained<H>(head: H, link: Link, from: usize, to: usize): void {
   if (tag < 0) {
     head.storeInteger(0, (<u64>high << 32) | low, tag == TAG_INT64);
   } else {
-    store<i32>(TAGS, tag);
+    // The head says whether this is a byte key.
+    store<i32>(TAGS, TAG_SPAN);
     head.storeText(0, TEXT, tag);
   }
 }

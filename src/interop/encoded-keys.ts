@@ -22,7 +22,10 @@ export function isPlain(encoding: Encoding, key: unknown): boolean {
 }
 
 /** Runs the core's staging, in which only byte keys become spans. */
-function staging<Result>({ exports, region }: HashSink, stage: () => Result): Result {
+export function staging<Result>(
+  { exports, region }: Pick<HashSink, "exports" | "region">,
+  stage: () => Result,
+): Result {
   (exports as TextExports).treatSpansAsBytes(region.start, true);
   try {
     return stage();

@@ -2,7 +2,7 @@ import { OP_ADD, OP_CONTAINS } from "../../assembly/layout.ts";
 import { type FilterInfo, WritableFilter } from "../filter.ts";
 import type { Batch } from "../keys/batch.ts";
 import type { Key } from "../keys/key.ts";
-import { encodedKeys, isPlain } from "./encoded-keys.ts";
+import { encodedKeys, isPlain, staging } from "./encoded-keys.ts";
 import type { Encoding } from "./encoding.ts";
 import type { Table } from "./table.ts";
 
@@ -40,7 +40,7 @@ export abstract class JavaFilter extends WritableFilter {
   }
 
   override contains(key: Key): boolean {
-    return this.#isPlain(key) ? this.engine.apply(OP_CONTAINS, key) : this.containsMany([key])[0] === 1;
+    return this.#isPlain(key) ? this.engine.apply(OP_CONTAINS, key) : this.#applyWithCare(OP_CONTAINS, key);
   }
 
   override containsMany(keys: Batch): Uint8Array {
@@ -48,15 +48,21 @@ export abstract class JavaFilter extends WritableFilter {
   }
 
   override add(key: Key): boolean {
-    return this.#isPlain(key) ? this.engine.apply(OP_ADD, key) : this.addMany([key])[0] === 1;
+    return this.#isPlain(key) ? this.engine.apply(OP_ADD, key) : this.#applyWithCare(OP_ADD, key);
   }
 
   override addMany(keys: Batch): Uint8Array {
     return this.engine.applyMany(OP_ADD, encodedKeys(this.#encoding, keys));
   }
 
-  /** The route for one key cannot tell bytes from text, or keep a lone surrogate. */
+  /** By itself, the route for one key cannot tell bytes from text, or keep a lone surrogate. */
   #isPlain(key: Key): boolean {
     return !this.#readsText || (typeof key !== "object" && isPlain(this.#encoding, key));
+  }
+
+  #applyWithCare(op: number, key: Key): boolean {
+    const { engine } = this;
+    if (typeof key === "object") return staging(engine, () => engine.apply(op, key));
+    return engine.applyMany(op, encodedKeys(this.#encoding, [key]))[0] === 1;
   }
 }
