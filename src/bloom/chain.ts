@@ -27,6 +27,14 @@ function regionBytes(stages: readonly Stage[]): number {
   return HEAD_BYTES + totalBytes(stages) + STAGE_RECORD_BYTES * stages.length;
 }
 
+export function grownStages(settings: Settings, older: readonly Stage[]): Stage[] {
+  const stage = nextStage(older, settings.errorRate, sizeLimit(settings));
+  if (stage) return [...older, stage];
+  throw new FilterFullError(
+    `The filter is full: it cannot keep errorRate ${settings.errorRate} for more keys within maxBytes ${sizeLimit(settings)}`,
+  );
+}
+
 /**
  * A Bloom filter's stages in one region: the head, each stage's blocks, then the stage records.
  * Growth depends on the set bits alone, so nothing else about past adds needs to be saved.
@@ -92,13 +100,7 @@ export class Chain {
 
   #grow(): void {
     const { settings, stages: older } = this;
-    const stage = nextStage(older, settings.errorRate, sizeLimit(settings));
-    if (!stage) {
-      throw new FilterFullError(
-        `The filter is full: it cannot keep errorRate ${settings.errorRate} for more keys within maxBytes ${sizeLimit(settings)}`,
-      );
-    }
-    const stages = [...older, stage];
+    const stages = grownStages(settings, older);
     try {
       this.engine.grow(regionBytes(stages));
     } catch (cause) {
