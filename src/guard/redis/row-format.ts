@@ -1,5 +1,6 @@
 // A row's key and bytes in Redis, and the messages that invalidate it. docs/guard.md specifies them; a change needs a new version in the key.
-import { Encoder } from "cbor-x";
+// The default build has `new Function`, which Next.js refuses on the edge, and an addon that Deno asks leave for.
+import { Encoder } from "cbor-x/index-no-eval";
 import type { Snapshot } from "../cache/snapshot.ts";
 import type { Ident } from "../ids.ts";
 
