@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { inNewProcess } from "../support/child.ts";
 
-const ENTRIES = ["bloomery", "bloomery/interop", "bloomery/redis"];
+const ENTRIES = ["bloomery", "bloomery/interop", "bloomery/redis", "bloomery/guard"];
 /** How Node behaves before 20.19 and 22.12. */
 const WITHOUT_REQUIRE_ESM = process.features.require_module ? ["--no-experimental-require-module"] : [];
 const REQUIRE = 'const require = (await import("node:module")).createRequire(import.meta.url);';

@@ -9,14 +9,16 @@ import { expectScenario, Project } from "./support/project.ts";
 import { serve } from "./support/serve.ts";
 import { bin, importTool } from "./support/tools.ts";
 
+const BARE = { withGuard: false };
+
 const project = new Project();
 let browser: Browser;
 
 beforeAll(async () => {
   await project.install();
-  // The same page with no bundler and no import map.
+  // The same page with no bundler and no import map, and so without the guard, which has dependencies.
   for (const file of ["index.html", "page.js", "worker.js", "run.js", "scenario.js", "saved.js"]) {
-    const text = readFileSync(project.path(file), "utf8");
+    const text = readFileSync(project.path(file), "utf8").replace(/import \* as guard .*/, "let guard;");
     const byUrl = (_, name = "index") => `"/node_modules/bloomery/dist/esm/${name}.js"`;
     project.write(`bare/${file}`, text.replace(/"bloomery(?:\/(\w+))?"/g, byUrl));
   }
@@ -36,14 +38,14 @@ async function resultAt(url) {
   return result;
 }
 
-function expectPageAndWorker(results) {
+function expectPageAndWorker(results, options?) {
   expect(results).toHaveLength(2);
-  for (const result of results) expectScenario(result);
+  for (const result of results) expectScenario(result, options);
 }
 
 describe("a page and its worker in Chromium", () => {
   test("from a bare module script", async () => {
-    expectPageAndWorker(await resultAt(`${(await serve(project.dir)).url}bare/`));
+    expectPageAndWorker(await resultAt(`${(await serve(project.dir)).url}bare/`), BARE);
   });
 
   test("built by Vite", async () => {
@@ -63,7 +65,13 @@ describe("a page and its worker in Chromium", () => {
     const { default: webpack } = await importTool("webpack");
     const output = { path: project.path("webpack") };
     const stats = await promisify(webpack)({ mode: "production", context: project.dir, entry: "./page.js", output });
-    expect(stats.toJson()).toMatchObject({ errors: [], warnings: [] });
+    const { errors, warnings } = stats.toJson();
+    // The page holds the whole package and its test data, so webpack remarks on its size.
+    expect(
+      [...errors, ...warnings]
+        .map(({ message }) => message)
+        .filter((text) => !/size limit|performance recommendations/.test(text)),
+    ).toEqual([]);
     project.write("webpack/index.html", '<meta charset="utf-8"><script src="main.js"></script>');
     expectPageAndWorker(await resultAt((await serve(output.path)).url));
   });
@@ -83,7 +91,7 @@ describe("a Content-Security-Policy", () => {
 
   test("with that cure lets everything run", async () => {
     const { url } = await serve(project.dir, { "content-security-policy": "script-src 'self' 'wasm-unsafe-eval'" });
-    expectPageAndWorker(await resultAt(`${url}bare/`));
+    expectPageAndWorker(await resultAt(`${url}bare/`), BARE);
   });
 });
 
@@ -97,5 +105,5 @@ test("a page and its worker in Firefox", async () => {
   );
   const { url, posted } = await serve(project.dir);
   await openInFirefox(`${url}bare/firefox.html`, project.path("profile"));
-  expectPageAndWorker(await posted);
+  expectPageAndWorker(await posted, BARE);
 });

@@ -43,5 +43,5 @@ test.each(["print.js", "print.cjs"])("the files that Vercel's tracer finds for %
 
 test("Jest with jsdom needs no configuration", async () => {
   const report = await project.json(bin("jest"), "--json", "--no-cache", "--no-watchman");
-  expect(report).toMatchObject({ numPassedTests: 1, numFailedTests: 0 });
+  expect(report).toMatchObject({ numPassedTests: 2, numFailedTests: 0 });
 });

@@ -8,6 +8,7 @@ import {
   lines,
   WindowFilter,
 } from "bloomery";
+import { CacheGuard } from "bloomery/guard";
 import { GuavaFilter } from "bloomery/interop";
 
 export * as redis from "bloomery/redis";
@@ -22,6 +23,10 @@ export const filters: Filter[] = [
 ];
 export const flags: Uint8Array = new GuavaFilter({ capacity: 10, funnel: "long" }).addMany(new Set([1, 2n]));
 export const streamed: Promise<BloomFilter> = BloomFilter.importStream(bloom.exportStream());
+export const row: Promise<{ id: number } | undefined> = new CacheGuard({
+  name: "rows",
+  load: (id: number) => ({ id }),
+}).get(1);
 export const isCorrupt = (error: unknown): boolean => error instanceof CorruptFilterError;
 
 // @ts-expect-error A bare string is one key, not a batch.

@@ -11,3 +11,11 @@ test("keys of any realm and any length are found", () => {
   expect([...filter.containsMany(lines(Buffer.from(`clé\n${long}\nother`)))]).toEqual([1, 1, 0]);
   expect(() => importFilter(bytes)).toThrow(CorruptFilterError);
 });
+
+test("the guard works in process", async () => {
+  const { CacheGuard } = require("bloomery/guard");
+  const guard = new CacheGuard({ name: "rows", load: (id) => ({ id }), keys: () => [1] });
+  await guard.ready();
+  expect(await guard.get(1)).toEqual({ id: 1 });
+  await guard.close();
+});

@@ -1,4 +1,4 @@
-const libraries = { core: require("bloomery"), interop: require("bloomery/interop") };
+const libraries = { core: require("bloomery"), interop: require("bloomery/interop"), guard: require("bloomery/guard") };
 
 Promise.all([import("./scenario.js"), import("./saved.js")])
   .then(([{ scenario }, saved]) => scenario(libraries, saved.default))

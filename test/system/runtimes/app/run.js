@@ -1,4 +1,5 @@
 import * as core from "bloomery";
+import * as guard from "bloomery/guard";
 import * as interop from "bloomery/interop";
 import saved from "./saved.js";
 import { scenario } from "./scenario.js";
@@ -11,5 +12,5 @@ const early = [recent, ...[core.BloomFilter, core.CuckooFilter, core.FuseFilter]
 export async function run() {
   const lost = early.find((filter) => !filter.contains("early"));
   if (lost) throw new Error(`The ${lost.info().kind} filter made at module level lost its key`);
-  return scenario({ core, interop }, saved);
+  return scenario({ core, interop, guard }, saved);
 }

@@ -85,7 +85,29 @@ async function otherRoutes({ BloomFilter, CorruptFilterError, importFilter, line
   return { unique, found, refused };
 }
 
+async function guarded({ CacheGuard }) {
+  const rows = new Map([[1, { name: "one" }]]);
+  const guard = new CacheGuard({
+    name: "rows",
+    load: (id) => rows.get(id),
+    keys: () => rows.keys(),
+    errorRate: 1e-9,
+    auditRate: 0,
+  });
+  await guard.ready();
+  await guard.insert(() => rows.set(2, { name: "two" }) && 2);
+  const found = (await guard.getMany([1, 2, ...ABSENT])).flatMap((row) => row?.name ?? []);
+  const { queries } = guard.stats();
+  await guard.close();
+  return { found, queries };
+}
+
 /** @param saved What `exportAll` gave in another runtime. */
 export async function scenario(libraries, saved) {
-  return { exported: exportAll(libraries), opened: openAll(libraries, saved), ...(await otherRoutes(libraries.core)) };
+  return {
+    exported: exportAll(libraries),
+    opened: openAll(libraries, saved),
+    ...(await otherRoutes(libraries.core)),
+    guarded: libraries.guard && (await guarded(libraries.guard)),
+  };
 }

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, expect } from "vitest";
+import * as guard from "../../../../src/guard/index.ts";
 import * as core from "../../../../src/index.ts";
 import * as interop from "../../../../src/interop/index.ts";
 import { exportAll, scenario } from "../app/scenario.js";
@@ -11,13 +12,13 @@ import { exec } from "./tools.ts";
 
 export const CHECKOUT = fileURLToPath(new URL("../../../..", import.meta.url));
 
-const libraries = { core, interop };
+const libraries = { core, interop, guard };
 const saved = exportAll(libraries);
 const reference = await scenario(libraries, saved);
 
 /** Every runtime exports these bytes and opens them, so each opens the bytes of all the others. */
-export function expectScenario(result): void {
-  expect(result).toEqual(reference);
+export function expectScenario(result, { withGuard = true } = {}): void {
+  expect(result).toEqual({ ...reference, guarded: withGuard ? { found: ["one", "two"], queries: 2 } : undefined });
   expect(result).toMatchObject({ unique: "one\ntwo\n", found: [1, 1, 0], refused: true });
   expect(result.opened.filter(({ lost, falsePositives }) => lost > 0 || falsePositives > 100)).toEqual([]);
 }
