@@ -40,7 +40,7 @@ export const suite: Suite = {
       const at = (column: number): number => runs.map((run) => run[column] ?? 0).sort((a, b) => a - b)[rank] ?? 0;
       return [label, ...[at(1), at(2), at(3), at(3) - at(1)].map(figure)];
     };
-    printTable(`Milliseconds, over ${RUNS} runs`, [
+    printTable(`Milliseconds in Node ${`${execFileSync(node, ["--version"])}`.trim()}, over ${RUNS} runs`, [
       ["Run", "Empty module", "Import", "Import and first add", "More than empty"],
       row("Best", 0),
       row("Median", RUNS >> 1),
