@@ -2,7 +2,7 @@
 // that is a third of the time of an integer lookup. So each instance calls from a site of its own.
 
 /** `tag` is the length of the key at TEXT, or TAG_INT64 or TAG_UINT64 for the integer in `low` and `high`. */
-export type ApplyKey = (head: number, op: number, tag: number, low: number, high: number) => number;
+export type ApplyKey = (head: number, op: number, tag: number, low: number, high: number, site?: number) => number;
 
 const sites = /* @__PURE__ */ new WeakMap<ApplyKey, number>();
 let instances = 0;
@@ -16,16 +16,18 @@ export function siteFor(applyKey: ApplyKey): number {
   return sites.get(applyKey) as number;
 }
 
-// Comparisons, because the jump table of a switch measured slower.
+/**
+ * The kernel ignores the last argument, which keeps minifiers from folding the calls into one.
+ * They are picked by comparisons because the jump table of a switch measured slower.
+ */
 // biome-ignore format: the lines are alike on purpose, and read best as a table
 export function callAt(site: number, apply: ApplyKey, head: number, op: number, tag: number, low: number, high: number): number {
-  if (site === 0) return apply(head, op, tag, low, high);
-  if (site === 1) return apply(head, op, tag, low, high);
-  if (site === 2) return apply(head, op, tag, low, high);
-  if (site === 3) return apply(head, op, tag, low, high);
-  if (site === 4) return apply(head, op, tag, low, high);
-  if (site === 5) return apply(head, op, tag, low, high);
-  if (site === 6) return apply(head, op, tag, low, high);
-  if (site === 7) return apply(head, op, tag, low, high);
-  return apply(head, op, tag, low, high);
+  if (site === 0) return apply(head, op, tag, low, high, 0);
+  if (site === 1) return apply(head, op, tag, low, high, 1);
+  if (site === 2) return apply(head, op, tag, low, high, 2);
+  if (site === 3) return apply(head, op, tag, low, high, 3);
+  if (site === 4) return apply(head, op, tag, low, high, 4);
+  if (site === 5) return apply(head, op, tag, low, high, 5);
+  if (site === 6) return apply(head, op, tag, low, high, 6);
+  return apply(head, op, tag, low, high, 7);
 }

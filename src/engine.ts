@@ -125,7 +125,6 @@ export class Engine<Exports extends FilterExports = FilterExports> {
     this.#region?.free();
     this.#region = this.#arena = undefined;
     this.applyKey = disposed;
-    this.#site = -1;
   }
 
   #moveTo(region: Region): void {
