@@ -8,6 +8,8 @@ import { openServices } from "./services.ts";
 import { createUnguardedApp } from "./unguarded.ts";
 
 const TTL = 2000;
+/** The load comes from this same process and stalls it, so the deadlines are long. */
+const TIMES = { ttl: TTL, staleWhileRevalidate: 30_000, timeout: 30_000, redisTimeout: 10_000 };
 
 interface Disaster {
   name: string;
@@ -59,8 +61,7 @@ console.log(`The shop on ${description}`);
 for (const disaster of DISASTERS) {
   const name = `shop-disaster-${crypto.randomUUID()}`;
   const unguarded = await measure(createUnguardedApp(db, redis, name, TTL), disaster);
-  // With so short a TTL, the default time for which aged rows are served would be as short.
-  const products = guardProducts(db, { name, redis, ttl: TTL, staleWhileRevalidate: 30_000, timeout: 30_000 });
+  const products = guardProducts(db, { name, redis, ...TIMES });
   await products.ready();
   const guarded = await measure(createApp(db, products), disaster, () => products.close());
   for await (const keys of redis?.scanStream({ match: `*${name}*`, count: 1000 }) ?? []) {

@@ -168,7 +168,11 @@ export class CacheGuard<Row, Id extends Key = Key> {
   async #shutDown(): Promise<void> {
     const { settings, monitor, upkeep, outbox, coordinator, local } = this.#parts;
     upkeep?.close();
-    await within(monitor.idle(), settings.timeout);
+    // Reads of this turn have yet to be counted.
+    await within(
+      Promise.resolve().then(() => monitor.idle()),
+      settings.timeout,
+    );
     try {
       await outbox.close();
     } finally {

@@ -21,10 +21,17 @@ export const MAX_BATCH = 10_000;
 
 type Group<Row, Id extends Key> = Flight<Row, Id>[];
 
+/** An audit goes to the database, because no cache can know of a row written around the guard. */
+function asksRedis({ direct, verdict }: Pick<Flight<unknown>, "direct" | "verdict">): boolean {
+  return !direct && verdict !== "audit";
+}
+
 export class Filler<Row, Id extends Key> {
   readonly #parts: Parts<Row, Id>;
   readonly #audits: TokenBucket;
   readonly #refreshes: Group<Row, Id> = [];
+  /** Single reads of this turn of the microtask queue, which go to Redis together. */
+  readonly #singles: Group<Row, Id> = [];
 
   constructor(parts: Parts<Row, Id>) {
     this.#parts = parts;
@@ -41,52 +48,57 @@ export class Filler<Row, Id extends Key> {
 
   /** The ids of one group that reach the database together share a query. */
   start(group: Group<Row, Id>): void {
-    if (group.length === 0) return;
-    const { settings, monitor } = this.#parts;
+    const first = group[0];
+    if (!first) return;
+    const { settings, monitor, store } = this.#parts;
     if (settings.loadMany && group.every(({ purpose }) => purpose === "refresh")) {
       // Nobody waits for these, so those of many calls can share a query.
       this.#refreshes.push(...group);
-      monitor.keepAlive(sleep(REFRESH_GATHERING).then(() => this.#run(this.#refreshes.splice(0, MAX_BATCH))));
+      monitor.keepAlive(sleep(REFRESH_GATHERING).then(() => this.#fill(this.#refreshes.splice(0, MAX_BATCH), true)));
+    } else if (store && group.length === 1 && asksRedis(first) && first.verdict !== "unasked") {
+      const gathered = this.#singles.push(first);
+      if (gathered === store.batchSize) this.#fillSingles();
+      else if (gathered === 1) void Promise.resolve().then(this.#fillSingles);
     } else {
-      monitor.keepAlive(this.#run(group));
+      monitor.keepAlive(this.#fill(group, settings.loadMany !== undefined));
     }
   }
 
-  #run(group: Group<Row, Id>): Promise<void> {
-    const failAll = (error: unknown): void => {
+  /** They share no query, where one caller's bad id would fail the others. */
+  readonly #fillSingles = (): void => {
+    if (this.#singles.length > 0) this.#parts.monitor.keepAlive(this.#fill(this.#singles.splice(0), false));
+  };
+
+  /** Never rejects. */
+  async #fill(group: Group<Row, Id>, oneQuery: boolean): Promise<void> {
+    const { store, settings } = this.#parts;
+    try {
+      if (group.some(({ previous }) => previous)) {
+        await within(Promise.all(group.map(({ previous }) => previous)), settings.timeout / 5);
+      }
+      let open = group.some(({ verdict }) => verdict === "unasked") ? await this.#screen(group) : group;
+      if (!store) return await this.#load(open, oneQuery);
+
+      const loads: Promise<void>[] = [];
+      for (let pause = FIRST_POLL; open.length > 0; pause = Math.min(1.5 * pause, LONGEST_POLL)) {
+        const asking = open.filter(asksRedis);
+        const toLoad = open.filter((flight) => !asksRedis(flight));
+        const answers = await store.read(asking);
+        open = asking.filter((flight, index) => {
+          const next = this.#takeAnswer(flight, answers[index]);
+          if (next === "load") toLoad.push(flight);
+          return next === "wait";
+        });
+        if (toLoad.length > 0) loads.push(this.#load(toLoad, oneQuery));
+        if (open.length > 0) await sleep(pause);
+      }
+      if (loads.length > 0) await Promise.all(loads);
+    } catch (error) {
       for (const flight of group) {
-        void this.#parts.store?.release(flight);
+        void store?.release(flight);
         this.#end(flight, flight.outcome ?? { error });
       }
-    };
-    return this.#fill(group).catch(failAll);
-  }
-
-  async #fill(group: Group<Row, Id>): Promise<void> {
-    const { store, settings } = this.#parts;
-    const previous = group.flatMap((flight) => flight.previous ?? []);
-    if (previous.length > 0) await within(Promise.all(previous), settings.timeout / 5);
-    let open = group.some(({ verdict }) => verdict === "unasked") ? await this.#screen(group) : group;
-    if (!store) return this.#load(open);
-
-    const loads: Promise<void>[] = [];
-    for (let pause = FIRST_POLL; ; pause = Math.min(1.5 * pause, LONGEST_POLL)) {
-      // An audit asks the database because no cache can know of a row written around the guard.
-      const asking = open.filter(({ direct, verdict }) => !direct && verdict !== "audit");
-      const toLoad =
-        asking.length < open.length ? open.filter(({ direct, verdict }) => direct || verdict === "audit") : [];
-      const answers = await Promise.all(asking.map((flight) => store.read(flight)));
-      open = [];
-      for (const [index, flight] of asking.entries()) {
-        const next = this.#takeAnswer(flight, answers[index]);
-        if (next === "load") toLoad.push(flight);
-        else if (next === "wait") open.push(flight);
-      }
-      if (toLoad.length > 0) loads.push(this.#load(toLoad));
-      if (open.length === 0) break;
-      await sleep(pause);
     }
-    if (loads.length > 0) await Promise.all(loads);
   }
 
   /** Returns the flights that go on. */
@@ -138,9 +150,9 @@ export class Filler<Row, Id extends Key> {
     return "done";
   }
 
-  async #load(group: Group<Row, Id>): Promise<void> {
+  async #load(group: Group<Row, Id>, oneQuery: boolean): Promise<void> {
     if (group.length === 0) return;
-    if (group.length === 1 || this.#parts.settings.loadMany) return this.#query(group);
+    if (group.length === 1 || oneQuery) return this.#query(group);
     await Promise.all(group.map((flight) => this.#query([flight])));
   }
 

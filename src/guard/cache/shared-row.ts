@@ -1,5 +1,5 @@
 // Hands one row to many callers, none of whom can change what another sees.
-import { copyTypedArray, type Snapshot, unescapeKey } from "./snapshot.ts";
+import { copyTypedArray, isEscaped, type Snapshot, unescapeKey } from "./snapshot.ts";
 
 /** Turns rows that are not plain data, such as class instances, into plain data and back. */
 export interface RowCodec<Row> {
@@ -17,27 +17,33 @@ function take(part: unknown): unknown {
   return part instanceof Copier ? part.make() : part;
 }
 
-function withKeysUnescaped(object: object, keys: string[]): object {
-  if (keys.every((key) => key === unescapeKey(key))) return object;
-  return Object.fromEntries(Object.entries(object).map(([key, value]) => [unescapeKey(key), value]));
+/** Freezes the array if it can, and otherwise copies only the way to what cannot be frozen. */
+function prepareArray(array: unknown[]): unknown {
+  let frozen = true;
+  for (let index = 0; index < array.length; index++) {
+    if (typeof array[index] !== "object") continue;
+    array[index] = prepare(array[index]);
+    frozen &&= !(array[index] instanceof Copier);
+  }
+  return frozen ? Object.freeze(array) : new Copier(() => array.map(take));
 }
 
-/** Freezes the container if it can, and otherwise copies only the way to what cannot be frozen. */
-function prepareContainer(source: object): unknown {
-  const isArray = Array.isArray(source);
-  const keys = Object.keys(source);
-  const container = (isArray ? source : withKeysUnescaped(source, keys)) as Record<string, unknown>;
+/** `prepareArray` for an object. */
+function prepareObject(source: Record<string, unknown>): unknown {
+  let object = source;
   const copied: [string, Copier][] = [];
-  for (const key of container === source ? keys : Object.keys(container)) {
-    const value = container[key];
-    if (typeof value !== "object" || value === null) continue;
+  const keys = Object.keys(source);
+  if (keys.some(isEscaped)) object = Object.fromEntries(keys.map((key) => [unescapeKey(key), source[key]]));
+  for (const key of object === source ? keys : Object.keys(object)) {
+    const value = object[key];
+    if (typeof value !== "object") continue;
     const part = prepare(value);
     if (part instanceof Copier) copied.push([key, part]);
-    else container[key] = part;
+    else if (part !== value) object[key] = part;
   }
-  if (copied.length === 0) return Object.freeze(container);
+  if (copied.length === 0) return Object.freeze(object);
   return new Copier(() => {
-    const result = (isArray ? (source as unknown[]).slice() : { ...container }) as Record<string, unknown>;
+    const result = { ...object };
     for (const [key, part] of copied) result[key] = part.make();
     return result;
   });
@@ -46,7 +52,8 @@ function prepareContainer(source: object): unknown {
 /** Returns the value frozen, or its `Copier`. */
 function prepare(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype) return prepareContainer(value);
+  if (Array.isArray(value)) return prepareArray(value);
+  if (Object.getPrototypeOf(value) === Object.prototype) return prepareObject(value as Record<string, unknown>);
   if (ArrayBuffer.isView(value)) {
     // A decoded view would keep the whole reply alive.
     const own = copyTypedArray(value);
@@ -57,7 +64,7 @@ function prepare(value: unknown): unknown {
     return new Copier(() => new Date(time));
   }
   if (!(value instanceof Set || value instanceof Map)) throw new TypeError("The cached row holds an unknown type");
-  const items = prepareContainer([...value]);
+  const items = prepareArray([...value]);
   return new Copier(() => (value instanceof Set ? new Set(take(items) as []) : new Map(take(items) as [])));
 }
 

@@ -36,6 +36,8 @@ interface RedisParts {
 class RedisCoordinator implements Coordinator {
   readonly #channel: Channel;
   readonly #parts: RedisParts;
+  #status: FilterStatus | undefined;
+  #statusOf: unknown;
 
   constructor(parts: RedisParts) {
     this.#channel = parts.channel;
@@ -64,8 +66,13 @@ class RedisCoordinator implements Coordinator {
   }
 
   status(): FilterStatus | undefined {
-    const status = this.#parts.shard.status();
-    return status && { ...status, outgrown: status.stages > 1 };
+    // Every local miss asks, and only a sync changes the answer.
+    if (this.#statusOf !== this.#channel.state) {
+      const status = this.#parts.shard.status();
+      this.#status = status && { ...status, outgrown: status.stages > 1 };
+      this.#statusOf = this.#channel.state;
+    }
+    return this.#status;
   }
 
   async beginInsert(): Promise<Intent> {

@@ -1,6 +1,7 @@
 // A row is a hash. Its lease lives in the same key, so one DEL removes the row and fences any load in progress.
 import { Script } from "../../redis/connection.ts";
 import { IDENTITY_LUA } from "../../redis/shared/lua/identity.ts";
+import type { Lifetime } from "../cache/expiry.ts";
 
 const PRELUDE = `${IDENTITY_LUA}
 local node = identity()
@@ -12,13 +13,30 @@ local function hold(key, token, duration)
 end
 `;
 
-/** The values for each key in the reply of READ_ROWS. */
-export const READ_WIDTH = 4;
+/** What READ_ROWS gives for each key. A key that holds no row is like an expired negative entry. */
+export interface RowRecord extends Lifetime {
+  granted: boolean;
+  bytes: Uint8Array;
+}
 
-/**
- * Arguments: a lease's token and duration. For each key: 1 if the lease was granted, the milliseconds until
- * the refresh and until the expiry, and the row or 0. What another server wrote may have been invalidated since.
- */
+const RECORD_HEADER = 21;
+
+/** The reply is one string, which clients parse faster than an array. */
+export function parseRecords(reply: Uint8Array): RowRecord[] {
+  const { buffer, byteOffset, length } = reply;
+  const view = new DataView(buffer, byteOffset, length);
+  const records: RowRecord[] = [];
+  for (let at = 0; at < length; ) {
+    const start = at + RECORD_HEADER;
+    const end = start + view.getUint32(at + 17, true);
+    const [refreshIn, expiresIn] = [view.getFloat64(at + 1, true), view.getFloat64(at + 9, true)];
+    records.push({ granted: reply[at] === 1, refreshIn, expiresIn, bytes: reply.subarray(start, end) });
+    at = end;
+  }
+  return records;
+}
+
+/** Arguments: a lease's token and duration. What another server wrote may have been invalidated since. */
 export const READ_ROWS = /* @__PURE__ */ new Script(`${PRELUDE}
 local reply = {}
 for index, key in ipairs(KEYS) do
@@ -35,10 +53,10 @@ for index, key in ipairs(KEYS) do
       granted = 1
     end
   end
-  local at = ${READ_WIDTH} * index
-  reply[at - 3], reply[at - 2], reply[at - 1], reply[at] = granted, refresh, (entry[4] or now) - now, entry[2] or 0
+  local row = entry[2] or ''
+  reply[index] = struct.pack('<BddI4c0', granted, refresh, (entry[4] or now) - now, #row, row)
 end
-return reply
+return table.concat(reply)
 `);
 
 /** Arguments for each key: the action, the lease's token, a row, and three times. Only the lease's holder is obeyed. */

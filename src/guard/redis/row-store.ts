@@ -1,5 +1,5 @@
 // The tier of rows in Redis, with the leases that let one process load each.
-import type { Argument, Connection, Reply } from "../../redis/connection.ts";
+import type { Argument, Connection } from "../../redis/connection.ts";
 import { type ExpirySettings, graceOf, type Lifetime } from "../cache/expiry.ts";
 import { Entry } from "../cache/local-cache.ts";
 import { type RowCodec, SharedRow } from "../cache/shared-row.ts";
@@ -9,7 +9,7 @@ import { idleTimer } from "../time.ts";
 import { TokenBucket } from "../token-bucket.ts";
 import { Batcher } from "./batcher.ts";
 import { decodeRow, encodeRow, rowKeys } from "./row-format.ts";
-import { READ_ROWS, READ_WIDTH, REMOVE_ROWS, USE_LEASES } from "./row-scripts.ts";
+import { parseRecords, READ_ROWS, REMOVE_ROWS, type RowRecord, USE_LEASES } from "./row-scripts.ts";
 
 const KEYS_PER_SCRIPT = 50;
 const MAX_LEASE = 2000;
@@ -43,12 +43,13 @@ interface LeaseUse {
 }
 
 export class RowStore<Row> {
+  /** The most ids in one script. */
+  readonly batchSize: number;
   readonly #connection: Connection;
   readonly #settings: StoreSettings<Row>;
   readonly #remote: Remote;
   readonly #keyOf: (text: string) => string;
   readonly #leaseDuration: number;
-  readonly #reads: Batcher<LeaseHolder, Found<Row> | undefined>;
   readonly #uses: Batcher<LeaseUse, undefined>;
   readonly #removals: Batcher<string, undefined>;
   readonly #negatives = new TokenBucket(NEGATIVES_PER_SECOND);
@@ -64,14 +65,18 @@ export class RowStore<Row> {
     this.#leaseDuration = Math.min(MAX_LEASE, Math.ceil(settings.timeout / 2));
     // A cluster runs a script only on keys of one slot.
     const size = connection.isCluster ? 1 : KEYS_PER_SCRIPT;
-    this.#reads = new Batcher(size, (holders) => this.#read(holders));
+    this.batchSize = size;
     this.#uses = new Batcher(size, (uses) => this.#use(uses));
     this.#removals = new Batcher(size, (keys) => connection.run(REMOVE_ROWS, keys).then(() => []));
   }
 
-  /** Undefined if Redis is out of reach. Takes the lease of a row that is missing or due for a refresh. */
-  read(holder: LeaseHolder): Promise<Found<Row> | undefined> {
-    return this.#reads.add(holder);
+  /** Undefined where Redis is out of reach. Takes the lease of each row that is missing or due for a refresh. */
+  async read(holders: LeaseHolder[]): Promise<(Found<Row> | undefined)[]> {
+    const scripts: Promise<(Found<Row> | undefined)[]>[] = [];
+    for (let at = 0; at < holders.length; at += this.batchSize) {
+      scripts.push(this.#read(holders.slice(at, at + this.batchSize)));
+    }
+    return scripts.length > 1 ? (await Promise.all(scripts)).flat() : ((await scripts[0]) ?? []);
   }
 
   /** Like the two below, it does nothing without the lease, and never rejects. */
@@ -102,23 +107,22 @@ export class RowStore<Row> {
     const reply = await this.#remote.optional(() =>
       this.#connection.run(READ_ROWS, keys, [token, this.#leaseDuration]),
     );
-    if (!reply) return [];
+    if (!reply) return holders.map(() => undefined);
     const now = performance.now();
-    return holders.map((holder, index) => this.#parse(holder, reply as Reply[], READ_WIDTH * index, token, now));
+    const records = parseRecords(reply as Uint8Array);
+    return holders.map((holder, index) => this.#parse(holder, records[index] as RowRecord, token, now));
   }
 
-  #parse(holder: LeaseHolder, reply: Reply[], at: number, token: string, now: number): Found<Row> | undefined {
-    const lifetime = { refreshIn: reply[at + 1] as number, expiresIn: reply[at + 2] as number };
-    const bytes = reply[at + 3] as Uint8Array | 0;
-    if (reply[at] === 1) {
+  #parse(holder: LeaseHolder, record: RowRecord, token: string, now: number): Found<Row> | undefined {
+    const { granted, bytes, expiresIn } = record;
+    if (granted) {
       holder.lease = token;
       this.#held.add(holder);
       this.#planRenewal();
     }
-    if (bytes === 0) return {};
-    if (bytes.length === 0) return lifetime.expiresIn > 0 ? { absentFor: lifetime.expiresIn } : {};
+    if (bytes.length === 0) return expiresIn > 0 ? { absentFor: expiresIn } : {};
     try {
-      return { entry: new Entry(new SharedRow(decodeRow(bytes), this.#settings.codec), lifetime, now) };
+      return { entry: new Entry(new SharedRow(decodeRow(bytes), this.#settings.codec), record, now) };
     } catch (cause) {
       this.#remote.report(new Error("A row in Redis cannot be decoded, and is loaded anew", { cause }));
       if (holder.lease === undefined) void this.#remote.optional(() => this.remove(holder.text));

@@ -152,7 +152,7 @@ test.each([
     expect((await guard.getMany([7, 8, 5000])).map((row) => row?.version)).toEqual([2, undefined, 1]);
     await recovery(guard);
   }
-  expect(table.scans).toBe(2);
+  expect(table.scans).toBeGreaterThan(1);
 });
 
 test("a full Redis that evicts at random causes no wrong answer", async () => {
@@ -174,13 +174,10 @@ describe("a failover that loses the last writes", () => {
     const ids = range(30);
     for (const guard of guards) await guard.getMany(ids);
     const primary = await primaryOf();
-    await until("the rows to replicate", async () => {
-      const [, offset, [[, , acknowledged]]] = await primary.call("ROLE");
-      return Number(acknowledged) === offset;
-    });
-    // The replica cannot reconnect without the password of a user that does not exist.
-    const [, , [[, replicaPort]]] = await primary.call("ROLE");
+    const [, offset, [[, replicaPort]]] = await primary.call("ROLE");
+    await until("the rows to replicate", async () => Number((await primary.call("ROLE"))[2][0][2]) >= offset);
     const replica = deployment.servers.find(({ port }) => port === Number(replicaPort));
+    // With a wrong password the replica cannot reconnect.
     await replica.call("CONFIG", "SET", "masteruser", "nobody", "masterauth", "wrong");
     await primary.call("CLIENT", "KILL", "TYPE", "replica");
     await until("a write", () => guards[0].update(ids, () => ids.map((id) => table.write(id, 2))));

@@ -22,7 +22,7 @@ async function start(count, options = {}) {
 }
 
 test("four processes scan once, turn a flood away, and load a cold or expired row once", async () => {
-  const services = await start(4, { errorRate: 0.001, ttl: 300, staleWhileRevalidate: 120_000 });
+  const services = await start(4, { errorRate: 0.001, ttl: 4000, staleWhileRevalidate: 120_000 });
   expect(await total(services, "scans")).toBe(1);
 
   await each(services, "hold");
@@ -32,7 +32,7 @@ test("four processes scan once, turn a flood away, and load a cold or expired ro
   expect((await cold).flat()).toEqual(Array(2000).fill({ id: 7, version: 1 }));
 
   await each(services, "hold");
-  await sleep(310);
+  await sleep(4000);
   expect((await each(services, "getEach", Array(500).fill(7))).flat()).toHaveLength(2000);
   await until("the refresh", async () => (await total(services, "loads")) >= 2);
   await sleep(100);

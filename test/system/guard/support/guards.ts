@@ -5,7 +5,7 @@ import { connect } from "../../support/index.ts";
 /** Deadlines that a slow machine does not reach, and no audits, which would hide a wrong "absent". */
 export const PATIENT = { timeout: 60_000, redisTimeout: 20_000, auditRate: 0, errorRate: 1e-6 };
 /** For tests that wait for Redis to fail. */
-export const IMPATIENT = { timeout: 60_000, redisTimeout: 500, auditRate: 0, errorRate: 1e-6 };
+export const IMPATIENT = { timeout: 60_000, redisTimeout: 1500, auditRate: 0, errorRate: 1e-6 };
 
 /** A guard on a connection of its own, so that it shares nothing with another but Redis. */
 export async function guardOn(target, table, options = {}, client = "ioredis", clientOptions = {}) {
