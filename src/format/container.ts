@@ -121,7 +121,7 @@ function* readHeader<Filter>(kinds: Kinds<Filter>): Generator<Uint8Array, [Kind<
       `The bytes hold a ${name} filter, not a ${kinds[0].name} filter; use importFilter`,
     );
   }
-  const parameters = Array.from({ length: count }, (_, index) => fields.getFloat64(PREFIX_BYTES + 8 * index, true));
+  const parameters = [...new Float64Array(bytes.buffer, PREFIX_BYTES, count)];
   return [kind, { seed: fields.getUint32(8, true), parameters, payloadBytes }, sum];
 }
 
