@@ -168,7 +168,7 @@ test("a full Redis that evicts at random causes no wrong answer", async () => {
 
 describe("a failover that loses the last writes", () => {
   /** Each client has a guard. The replica misses a write, and then takes over. */
-  async function survive(deployment, primaryOf, failOver) {
+  async function survive(deployment, primaryOf) {
     const guards = await Promise.all(CLIENTS.map((client) => guardOn(deployment, table, IMPATIENT, client)));
     for (const guard of guards) await recovery(guard);
     const ids = range(30);
@@ -187,6 +187,10 @@ describe("a failover that loses the last writes", () => {
       const all = await Promise.all(guards.map((guard) => guard.getMany([...ids, 5000])));
       expect(new Set(all.flat().map((row) => row?.version))).toEqual(new Set([2]));
     };
+    const failOver = async () => {
+      await primary.kill();
+      await until("a failover", async () => (await primaryOf()) === replica);
+    };
     let failing = true;
     const stop = () => {
       failing = false;
@@ -203,21 +207,13 @@ describe("a failover that loses the last writes", () => {
 
   test("is survived under Sentinel", async () => {
     const group = forTest(await SentinelGroup.start());
-    await survive(
-      group,
-      () => group.primary(),
-      () => group.failOver(),
-    );
+    await survive(group, () => group.primary());
   });
 
   test("is survived in a Cluster", async () => {
     const cluster = forTest(await Cluster.start());
     const key = "bloomery:guard:{rows}:meta";
-    await survive(
-      cluster,
-      () => cluster.ownerOf(key),
-      () => cluster.failOver(key),
-    );
+    await survive(cluster, () => cluster.ownerOf(key));
   });
 });
 
