@@ -14,7 +14,7 @@ export const MAX_TEXT_UNITS = (TEXT_BYTES / 3) | 0;
  * From this length, the fixed cost of `encodeInto` is less than that of reading each character.
  * That cost is several times higher in a browser's pages and workers, which have `isSecureContext`.
  */
-const ENCODE_FROM_UNITS = typeof isSecureContext === "undefined" ? 40 : 128;
+const ENCODE_FROM_UNITS = typeof isSecureContext === "undefined" ? 28 : 128;
 
 export const encoder = /* @__PURE__ */ new TextEncoder();
 
