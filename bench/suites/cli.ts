@@ -33,7 +33,8 @@ function measure(count: number, passes: number, names: Name[]): Map<Name, Run> {
   try {
     writeKeys(join(folder, "keys"), count);
     for (let pass = 0; pass < passes; pass++) {
-      for (const name of names) {
+      // awk takes half a minute, so it runs once.
+      for (const name of pass === 0 ? names : names.filter((name) => name !== "awk")) {
         const run = timed(COMMANDS[name], folder);
         if (run.seconds < (best.get(name)?.seconds ?? Infinity)) best.set(name, run);
       }
@@ -51,7 +52,7 @@ export const suite: Suite = {
     const names = Object.keys(COMMANDS) as Name[];
     for (const count of full ? [1e6, 1e7, 1e8] : [1e6, 1e7]) {
       // The other two would need tens of gigabytes for the largest file.
-      const runs = count > 1e7 ? measure(count, 1, names.slice(0, -2)) : measure(count, 3, names);
+      const runs = count > 1e7 ? measure(count, 1, names.slice(0, -2)) : measure(count, 4, names);
       const seconds = (name: Name): number => runs.get(name)?.seconds ?? NaN;
       const over = (name: Name, target: number): string =>
         againstTarget(seconds(name) / seconds("dedupe"), count === 1e7 ? target : 0);

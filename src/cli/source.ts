@@ -15,8 +15,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onFile } from "./failure.ts";
 
-/** Small enough to stay in the processor's cache between reading and hashing. */
-const CHUNK_BYTES = 1 << 18;
+/** Larger chunks, and reading ahead on another thread, measured no faster. */
+const CHUNK_BYTES = 1 << 20;
 
 export interface Source {
   name: string;

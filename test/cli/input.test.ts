@@ -5,7 +5,7 @@ import { range, sameBytes } from "../support/keys.ts";
 import { asLines, folderWith } from "./run.ts";
 
 // Long enough to span several reads.
-const keys = ["café", "€5", "42", ...range(40_000, (index) => `clé ${index}`)];
+const keys = ["café", "€5", "42", ...range(120_000, (index) => `clé ${index}`)];
 const clean = asLines(keys);
 const windows = `\ufeff${keys.join("\r\n")}\r\n`;
 
@@ -25,7 +25,11 @@ test.each([
 test.each([
   [/UTF-16.*--encoding/, Buffer.from(windows, "utf16le"), ""],
   [/gzip/, gzipSync(clean), ""],
-  [/Line 40004 is not valid UTF-8.*--encoding/, Buffer.concat([Buffer.from(clean), Buffer.from("café", "latin1")]), ""],
+  [
+    /Line 120004 is not valid UTF-8.*--encoding/,
+    Buffer.concat([Buffer.from(clean), Buffer.from("café", "latin1")]),
+    "",
+  ],
   [/CR alone/, keys.join("\r"), ""],
   [/not utf-16le/, Buffer.from(windows, "utf16le").swap16(), "--encoding utf-16"],
   [/not windows-1252/, windows, "--encoding latin1"],
