@@ -17,7 +17,7 @@ const SAFEGUARDS: Record<string, Removal> = {
   "a sync counts from its sending": [CHANNEL, "this.#syncedAt = sentAt;\n          this.#syncedAtDate = sentAtDate",
     "this.#syncedAt = performance.now(); this.#syncedAtDate = Date.now()", "freshness", "delayed sync"],
   "a gap drops the copy": ["shared/replica.ts", "gap || loss", "loss", "freshness", "trimmed log"],
-  "calls have deadlines": ["connection.ts", "setTimeout(expire, 1)", "timer", "freshness", "frozen.*ioredis"],
+  "calls have deadlines": ["connection.ts", "await within(work, 1)", "await work", "freshness", "frozen.*ioredis"],
   "scripts reload": ["connection.ts", '"NOSCRIPT"', '"none"', "loss", "redis-server.*flushed scripts"],
   "adds reach an open build": ["shared/lua/bits.ts", "if ARGV[3] ~= '' then", "if false then", "rebuild", "during the scan"],
   "a switch waits for late adds": [LIFECYCLE, "number('pending') ~= tonumber(ARGV[2])", "false", "rebuild", "during the upload"],

@@ -1,9 +1,10 @@
 // The log that all processes follow, and the freshness window that lets them act on it without asking.
+
+import { ignore, sleep } from "../../async/time.ts";
 import { type Argument, type Connection, type Reply, type Script, withDeadline } from "../connection.ts";
 import { unreachable, untrusted } from "./errors.ts";
 import { ANNOUNCE, SYNC } from "./lua/log.ts";
 import { parseState, type State } from "./state.ts";
-import { ignore, sleep } from "./time.ts";
 
 export const DEFAULT_WINDOW = 25;
 /** Two machines' clocks do not run at quite the same rate. */

@@ -1,8 +1,9 @@
 // What a guard records so that a row committed but not yet added is never called absent for long.
+
+import { ignore, repeat } from "../../async/time.ts";
 import type { Channel } from "./channel.ts";
 import { INTEND, MARK } from "./lua/log.ts";
 import { randomId } from "./state.ts";
-import { ignore, repeat } from "./time.ts";
 
 export interface Intent {
   /** Call it once the keys have been added. If it fails, the intent expires. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { scanKeys } from "../../src/async/scan.ts";
 import { BloomFilter, lines } from "../../src/index.ts";
-import { scanKeys } from "../../src/redis/shared/scan.ts";
 
 const KEYS = Array.from({ length: 70_000 }, (_, index) => index);
 const OPTIONS = { capacity: KEYS.length };
