@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { checkOptions, reject } from "../arguments.ts";
+import { within } from "../async/time.ts";
 import type { Key } from "../keys/key.ts";
 import { MAX_BATCH } from "./cache/filler.ts";
 import { closedError } from "./errors.ts";
@@ -9,7 +10,6 @@ import type { Awaitable, CallOptions, GuardOptions, IdSource } from "./options.t
 import { assemble, type Parts } from "./parts.ts";
 import { Reader } from "./reader.ts";
 import { checkFunction, checkGuardOptions, checkRate, checkSignal, signalOf } from "./settings.ts";
-import { within } from "./time.ts";
 import { warmUp } from "./warm.ts";
 import { Writer } from "./writer.ts";
 

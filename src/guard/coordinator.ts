@@ -1,6 +1,7 @@
 // What the guards of one name must agree on. It is kept in Redis, or without Redis in this process.
+
+import type { KeyStream } from "../async/scan.ts";
 import type { Key } from "../keys/key.ts";
-import type { KeyStream } from "../redis/shared/scan.ts";
 import type { Ident } from "./ids.ts";
 
 /** The guard's own filter, as of the last sync. */

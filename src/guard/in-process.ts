@@ -1,4 +1,7 @@
 // The coordinator of a guard without Redis, where every write is known at once.
+
+import { Pacer, scanKeys } from "../async/scan.ts";
+import { sleep } from "../async/time.ts";
 import { BloomFilter } from "../bloom/bloom-filter.ts";
 import type { Chain } from "../bloom/chain.ts";
 import { checkSettings } from "../bloom/options.ts";
@@ -6,7 +9,6 @@ import type { Batch } from "../keys/batch.ts";
 import type { Key } from "../keys/key.ts";
 import { LocalBuild } from "../redis/shared/local-build.ts";
 import { INTENT_PATIENCE } from "../redis/shared/lua/prelude.ts";
-import { Pacer, scanKeys } from "../redis/shared/scan.ts";
 import {
   type BuildOptions,
   type Change,
@@ -17,7 +19,6 @@ import {
   type Listener,
   type Scan,
 } from "./coordinator.ts";
-import { sleep } from "./time.ts";
 
 /** Automatic builds take at most a twentieth of the time. */
 const REST_FACTOR = 19;

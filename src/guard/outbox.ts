@@ -1,11 +1,11 @@
 // Delivers committed writes to the filter and the caches, and keeps trying when that fails.
 import { backOff } from "exponential-backoff";
+import { idleTimer, ignore, TIMED_OUT, within } from "../async/time.ts";
 import type { Change, Coordinator, Listener } from "./coordinator.ts";
 import { InvalidationError, messageOf } from "./errors.ts";
 import type { ForeignScreen } from "./filter/foreign-screen.ts";
 import type { Ident } from "./ids.ts";
 import type { Monitor } from "./monitor.ts";
-import { idleTimer, ignore, TIMED_OUT, within } from "./time.ts";
 
 export const MAX_BACKLOG = 100_000;
 const ATTEMPTS = 3;

@@ -1,4 +1,6 @@
 // The read path up to the point where a caller has to wait, and the wait.
+
+import { within } from "../async/time.ts";
 import type { Key } from "../keys/key.ts";
 import { Filler } from "./cache/filler.ts";
 import { Flight, type Purpose } from "./cache/flights.ts";
@@ -7,7 +9,6 @@ import { timeoutError } from "./database/gate.ts";
 import { DatabaseUnavailableError } from "./errors.ts";
 import { type Ident, identOf, textOf } from "./ids.ts";
 import type { Parts } from "./parts.ts";
-import { within } from "./time.ts";
 
 /** The pause after a refresh begins, in case it fails. */
 const REFRESH_PAUSE = 1000;

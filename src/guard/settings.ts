@@ -1,7 +1,7 @@
 // Checks the options and fills in their defaults.
 import { checkBoolean, checkErrorRate, checkInteger, checkOptions, reject } from "../arguments.ts";
+import { MAX_DELAY } from "../async/time.ts";
 import type { Key } from "../keys/key.ts";
-import { MAX_DELAY } from "../redis/connection.ts";
 import { checkName } from "../redis/shared/names.ts";
 import { checkedNormalize } from "./ids.ts";
 import type { CallOptions, GuardOptions } from "./options.ts";

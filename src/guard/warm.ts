@@ -1,8 +1,8 @@
 // Preloads rows at a pace that leaves the database to its readers.
 import { reject } from "../arguments.ts";
+import { sleep, within } from "../async/time.ts";
 import { isIdList } from "./ids.ts";
 import type { IdSource } from "./options.ts";
-import { sleep, within } from "./time.ts";
 
 export interface WarmPace {
   /** Rows a second. */

@@ -1,4 +1,6 @@
 // Runs the user's write, then makes every tier forget the row.
+
+import { ignore } from "../async/time.ts";
 import type { Key } from "../keys/key.ts";
 import { FilterUnavailableError } from "../redis/shared/errors.ts";
 import type { Change, Intent } from "./coordinator.ts";
@@ -7,7 +9,6 @@ import type { Ident } from "./ids.ts";
 import type { Awaitable } from "./options.ts";
 import { MAX_BACKLOG } from "./outbox.ts";
 import type { Parts } from "./parts.ts";
-import { ignore } from "./time.ts";
 
 export class Writer<Row, Id extends Key> {
   readonly #parts: Parts<Row, Id>;

@@ -1,5 +1,7 @@
 import fc from "fast-check";
 import { beforeEach, describe, expect, test, vi } from "vitest";
+import { Batcher } from "../../src/async/batcher.ts";
+import { TIMED_OUT, within } from "../../src/async/time.ts";
 import { Breaker } from "../../src/guard/breaker.ts";
 import { negativeLifetime, rowLifetime } from "../../src/guard/cache/expiry.ts";
 import { LocalCache } from "../../src/guard/cache/local-cache.ts";
@@ -7,9 +9,7 @@ import { rowsInOrder } from "../../src/guard/database/batch-result.ts";
 import { Slots } from "../../src/guard/database/slots.ts";
 import { reasonToRebuild } from "../../src/guard/filter/upkeep.ts";
 import { identOf, textOf } from "../../src/guard/ids.ts";
-import { Batcher } from "../../src/guard/redis/batcher.ts";
 import { decodeMessage, inMessages, rowKeys } from "../../src/guard/redis/row-format.ts";
-import { TIMED_OUT, within } from "../../src/guard/time.ts";
 import { TokenBucket } from "../../src/guard/token-bucket.ts";
 import { range, utf8 } from "../support/keys.ts";
 import { advance, never, outcome } from "./support.ts";

@@ -1,11 +1,12 @@
 // Takes a group of flights through the filter, Redis and the database.
+
+import { sleep, within } from "../../async/time.ts";
 import type { Key } from "../../keys/key.ts";
 import { rowsInOrder } from "../database/batch-result.ts";
 import { timeoutError } from "../database/gate.ts";
 import { textOf } from "../ids.ts";
 import type { Parts } from "../parts.ts";
 import type { Found } from "../redis/row-store.ts";
-import { sleep, within } from "../time.ts";
 import { TokenBucket } from "../token-bucket.ts";
 import { negativeLifetime, rowLifetime } from "./expiry.ts";
 import type { Flight, Outcome } from "./flights.ts";

@@ -1,9 +1,9 @@
 // Everything that stands between a cache miss and the database.
 import { backOff } from "exponential-backoff";
+import { ignore, sleep, TIMED_OUT, within } from "../../async/time.ts";
 import { Breaker } from "../breaker.ts";
 import { type DatabaseFailure, DatabaseUnavailableError, messageOf } from "../errors.ts";
 import type { Monitor } from "../monitor.ts";
-import { ignore, sleep, TIMED_OUT, within } from "../time.ts";
 import { TokenBucket } from "../token-bucket.ts";
 import { type Slot, Slots } from "./slots.ts";
 

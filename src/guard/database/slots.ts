@@ -1,4 +1,4 @@
-import { TIMED_OUT, within } from "../time.ts";
+import { TIMED_OUT, within } from "../../async/time.ts";
 
 /** The right to have one query in the database. */
 export interface Slot {

@@ -1,9 +1,9 @@
+import { TIMED_OUT, within } from "../../async/time.ts";
 import type { Coordinator } from "../coordinator.ts";
 import type { Ident } from "../ids.ts";
 import type { Monitor } from "../monitor.ts";
 import type { ForeignFilter } from "../options.ts";
 import { Remote } from "../remote.ts";
-import { TIMED_OUT, within } from "../time.ts";
 import { isOwnInsert } from "./own-insert.ts";
 import type { Screen } from "./screen.ts";
 

@@ -1,5 +1,5 @@
+import { sleep } from "../../async/time.ts";
 import type { Coordinator } from "../coordinator.ts";
-import { sleep } from "../time.ts";
 
 const POLL_INTERVAL = 25;
 /** By now an insert that was open has ended or has put the filter in doubt. Later ones cannot explain the row. */

@@ -1,9 +1,9 @@
 // The guard's own filter, and what follows when the database proves it wrong.
 import { LRUCache } from "lru-cache";
+import { ignore } from "../../async/time.ts";
 import type { Coordinator } from "../coordinator.ts";
 import type { Ident } from "../ids.ts";
 import type { Monitor } from "../monitor.ts";
-import { ignore } from "../time.ts";
 import { isOwnInsert } from "./own-insert.ts";
 import type { Screen } from "./screen.ts";
 

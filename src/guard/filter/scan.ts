@@ -1,6 +1,6 @@
 import { reject } from "../../arguments.ts";
+import type { KeyStream } from "../../async/scan.ts";
 import type { Key } from "../../keys/key.ts";
-import type { KeyStream } from "../../redis/shared/scan.ts";
 import type { Scan } from "../coordinator.ts";
 import { isIdList } from "../ids.ts";
 

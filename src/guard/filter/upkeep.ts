@@ -1,10 +1,9 @@
 // Decides when the guard's own filter is built.
-import { MAX_DELAY } from "../../redis/connection.ts";
+import { idleTimer, ignore, MAX_DELAY, sleep, within } from "../../async/time.ts";
 import { FilterUnavailableError } from "../../redis/shared/errors.ts";
 import type { Coordinator, FilterStatus, Scan } from "../coordinator.ts";
 import { closedError } from "../errors.ts";
 import type { Monitor, RebuildReason } from "../monitor.ts";
-import { idleTimer, ignore, sleep, within } from "../time.ts";
 
 const CHECK_INTERVAL = 100;
 const RETRY_INTERVAL = 250;

@@ -1,4 +1,6 @@
 // The coordinator of guards that share a Redis, on the protocol of the shared filter.
+
+import { idleTimer } from "../../async/time.ts";
 import type { Key } from "../../keys/key.ts";
 import { Connection, type RedisClient } from "../../redis/connection.ts";
 import { Channel } from "../../redis/shared/channel.ts";
@@ -20,7 +22,6 @@ import {
 import type { Monitor } from "../monitor.ts";
 import { Remote } from "../remote.ts";
 import type { Settings } from "../settings.ts";
-import { idleTimer } from "../time.ts";
 import { decodeMessage, inMessages } from "./row-format.ts";
 import { RowStore } from "./row-store.ts";
 

@@ -1,13 +1,14 @@
 // The tier of rows in Redis, with the leases that let one process load each.
+
+import { Batcher } from "../../async/batcher.ts";
+import { idleTimer } from "../../async/time.ts";
 import type { Argument, Connection } from "../../redis/connection.ts";
 import { type ExpirySettings, graceOf, type Lifetime } from "../cache/expiry.ts";
 import { Entry } from "../cache/local-cache.ts";
 import { type RowCodec, SharedRow } from "../cache/shared-row.ts";
 import type { Snapshot } from "../cache/snapshot.ts";
 import type { Remote } from "../remote.ts";
-import { idleTimer } from "../time.ts";
 import { TokenBucket } from "../token-bucket.ts";
-import { Batcher } from "./batcher.ts";
 import { decodeRow, encodeRow, rowKeys } from "./row-format.ts";
 import { parseRecords, READ_ROWS, REMOVE_ROWS, type RowRecord, USE_LEASES } from "./row-scripts.ts";
 
