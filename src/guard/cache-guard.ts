@@ -141,7 +141,7 @@ export class CacheGuard<Row, Id extends Key = Key> {
       ...monitor.counters,
       filter: upkeep ? own : screen ? "foreign" : "off",
       rebuilding: upkeep?.isBuilding ?? false,
-      database: gate.breaker.isOpen ? "down" : "up",
+      database: gate.health.breaker.isOpen ? "down" : "up",
       redis: !redis ? "off" : redisDown ? "down" : "up",
       localRows: local.rows,
       localNegatives: local.negatives,

@@ -83,7 +83,7 @@ export interface GuardOptions<Row, Id extends Key = Key> {
   rateLimit?: number | undefined;
   /** How many times a failed query is repeated. Default 1. */
   retries?: number | undefined;
-  /** Answers a read when the database fails and no aged row may. Its result is not cached. */
+  /** Answers a read when the database fails and no aged row may. It gets a `timeout` of its own, and is not cached. */
   fallback?:
     | ((id: NoInfer<Id>, context: FallbackContext<NoInfer<Row>>) => Awaitable<NoInfer<Row> | null | undefined>)
     | undefined;

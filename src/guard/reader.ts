@@ -1,6 +1,6 @@
 // The read path up to the point where a caller has to wait, and the wait.
 
-import { within } from "../async/time.ts";
+import { TIMED_OUT, within } from "../async/time.ts";
 import type { Key } from "../keys/key.ts";
 import { Filler } from "./cache/filler.ts";
 import { Flight, type Purpose } from "./cache/flights.ts";
@@ -24,7 +24,16 @@ interface Call<Row, Id extends Key> {
   /** Whether what this process holds reflects every write that resolved before the call. */
   fresh: boolean;
   signal: AbortSignal | undefined;
+  /** Set once another call's batch has failed this one, which then joins no more batches. */
+  wary: boolean;
   started: Flight<Row, Id>[];
+}
+
+/** Whether the lookup may have failed only because of another id in its query. */
+function failedInBatch(answer: Answer<unknown, Key>): boolean {
+  if (!(answer instanceof Flight && answer.batched && answer.outcome && "error" in answer.outcome)) return false;
+  const { error } = answer.outcome;
+  return error instanceof DatabaseUnavailableError && error.reason === "failed";
 }
 
 export class Reader<Row, Id extends Key> {
@@ -46,41 +55,62 @@ export class Reader<Row, Id extends Key> {
       monitor.counters.localHits++;
       return entry.row.promise();
     }
-    return this.#getOne(identOf(id, text), this.#newCall("read", now, fresh, signal));
+    return this.#getOne(identOf(id, text), this.#newCall("read", signal, now, fresh));
   }
 
   async getMany(idents: readonly Ident<Id>[], signal: AbortSignal | undefined): Promise<(Row | undefined)[]> {
-    const { answers, call } = await this.#answerAll(idents, "read", signal);
+    const call = this.#newCall("read", signal);
+    const answers = await this.#answerAll(idents, call);
     return Promise.all(answers.map((answer) => this.#rowOf(answer, call)));
   }
 
   /** Returns how many of the ids have a row. Neither an aged row nor the fallback covers a failure here. */
   async warm(idents: readonly Ident<Id>[], signal: AbortSignal | undefined): Promise<number> {
-    const { answers } = await this.#answerAll(idents, "warm", signal);
+    const answers = await this.#answerAll(idents, this.#newCall("warm", signal));
     return answers.filter((answer) => (answer instanceof Flight ? this.#entryOf(answer) : answer)).length;
   }
 
-  #newCall(purpose: Purpose, now: number, fresh: boolean, signal: AbortSignal | undefined): Call<Row, Id> {
-    return { purpose, now, deadline: now + this.#parts.settings.timeout, fresh, signal, started: [] };
+  #newCall(
+    purpose: Purpose,
+    signal: AbortSignal | undefined,
+    now = performance.now(),
+    fresh = this.#parts.coordinator.isFresh(now),
+  ): Call<Row, Id> {
+    return { purpose, now, deadline: now + this.#parts.settings.timeout, fresh, signal, wary: false, started: [] };
+  }
+
+  /** The second try of a call. It keeps its deadline. */
+  #again(call: Call<Row, Id>): Call<Row, Id> {
+    return { ...call, now: performance.now(), wary: true, started: [] };
   }
 
   async #getOne(ident: Ident<Id>, call: Call<Row, Id>): Promise<Row | undefined> {
     if (!call.fresh) await this.#catchUp(call);
     const answer = this.#lookUp(ident, call);
     this.#filler.start(call.started);
-    if (answer instanceof Flight) await within(answer.done, call.deadline - call.now, call.signal);
-    return this.#rowOf(answer, call);
+    if (!(answer instanceof Flight)) return answer?.row.take();
+    await within(answer.done, call.deadline - call.now, call.signal);
+    if (call.started.length > 0 || call.wary || !failedInBatch(answer)) return this.#rowOf(answer, call);
+    return this.#getOne(ident, this.#again(call));
   }
 
-  async #answerAll(idents: readonly Ident<Id>[], purpose: Purpose, signal: AbortSignal | undefined) {
-    const now = performance.now();
-    const call = this.#newCall(purpose, now, this.#parts.coordinator.isFresh(now), signal);
+  async #answerAll(idents: readonly Ident<Id>[], call: Call<Row, Id>): Promise<Answer<Row, Id>[]> {
     if (!call.fresh) await this.#catchUp(call);
     const answers = idents.map((ident) => this.#lookUp(ident, call));
     this.#filler.start(call.started);
     const waits = answers.filter((answer) => answer instanceof Flight).map(({ done }) => done);
-    if (waits.length > 0) await within(Promise.all(waits), call.deadline - call.now, signal);
-    return { answers, call };
+    if (waits.length === 0) return answers;
+    await within(Promise.all(waits), call.deadline - call.now, call.signal);
+    if (call.wary || !answers.some(failedInBatch)) return answers;
+
+    const own = new Set<unknown>(call.started);
+    const spoilt = [...answers.keys()].filter((at) => failedInBatch(answers[at]) && !own.has(answers[at]));
+    const retried = await this.#answerAll(
+      spoilt.map((at) => idents[at] as Ident<Id>),
+      this.#again(call),
+    );
+    for (const [index, at] of spoilt.entries()) answers[at] = retried[index];
+    return answers;
   }
 
   async #catchUp(call: Call<Row, Id>): Promise<void> {
@@ -94,7 +124,7 @@ export class Reader<Row, Id extends Key> {
     const { now, fresh } = call;
     const { text } = ident;
     const current = flights.get(text);
-    const flight = current && now < current.deadline ? current : undefined;
+    const flight = current && now < current.deadline && !(call.wary && current.batched) ? current : undefined;
     if (!fresh) return this.#lookUpInDoubt(ident, flight, call);
 
     const entry = local.get(text);
@@ -153,10 +183,12 @@ export class Reader<Row, Id extends Key> {
   #entryOf(flight: Flight<Row, Id>): Entry<Row> | undefined {
     const { outcome } = flight;
     if (outcome && "entry" in outcome) return outcome.entry;
-    if (outcome) throw outcome.error;
     // Timers may fire a little before the clock reaches the deadline.
-    flight.deadline = 0;
-    throw timeoutError(this.#parts.settings.timeout);
+    if (!outcome) flight.deadline = 0;
+    const error = outcome ? outcome.error : timeoutError(this.#parts.settings.timeout);
+    // Without its audit, the id has the filter's answer, as it would in a flood.
+    if (flight.verdict === "audit" && error instanceof DatabaseUnavailableError) return undefined;
+    throw error;
   }
 
   #rowOf(answer: Answer<Row, Id>, call: Call<Row, Id>): Row | undefined | Promise<Row | undefined> {
@@ -182,6 +214,12 @@ export class Reader<Row, Id extends Key> {
     const { fallback } = settings;
     if (!fallback) throw error;
     monitor.counters.fallbacks++;
-    return (await fallback(flight.id, { error, stale: aged?.row.take() })) ?? undefined;
+    const row = await within(
+      Promise.resolve(fallback(flight.id, { error, stale: aged?.row.take() })),
+      settings.timeout,
+      call.signal,
+    );
+    if (row === TIMED_OUT) throw error;
+    return row ?? undefined;
   }
 }

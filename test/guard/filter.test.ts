@@ -39,15 +39,15 @@ describe("a flood of absent ids", () => {
     expect(guard.stats().falsePositives - passing.length).toBeLessThan(passing.length / 4);
   });
 
-  test("of ids that the database cannot parse does not open the breaker", async () => {
+  test("of ids that the database cannot parse finds no row, and does not open the breaker", async () => {
     const table = new Table();
     const guard = await filtered(table, { errorRate: 1e-9 });
     table.fail(new Error("invalid input syntax for integer"));
     for (const index of range(30)) {
-      expect(await outcome(guard.get(`junk${index}`))).toMatchObject({ reason: "failed" });
+      expect(await guard.get(`junk${index}`)).toBeUndefined();
       await advance(100);
     }
-    expect(guard.stats().database).toBe("up");
+    expect(guard.stats()).toMatchObject({ database: "up", audits: 30 });
   });
 });
 

@@ -228,6 +228,11 @@ describe("when the database fails", () => {
     expect(await guard.get(2)).toEqual({ id: 2, version: 1 });
   });
 
+  test("a fallback that hangs gives way to the error", async () => {
+    table.fail();
+    expect(await settle(guardOf(table, { fallback: never }).get(1))).toMatchObject({ reason: "failed" });
+  });
+
   test("the breaker spares it, tries once a second, and closes unaided", async () => {
     const guard = guardOf(table, { retries: 0 });
     table.fail();

@@ -4,6 +4,7 @@ import { sleep, within } from "../../async/time.ts";
 import type { Key } from "../../keys/key.ts";
 import { rowsInOrder } from "../database/batch-result.ts";
 import { timeoutError } from "../database/gate.ts";
+import { DatabaseUnavailableError } from "../errors.ts";
 import { textOf } from "../ids.ts";
 import type { Parts } from "../parts.ts";
 import type { Found } from "../redis/row-store.ts";
@@ -54,6 +55,7 @@ export class Filler<Row, Id extends Key> {
     const { settings, monitor, store } = this.#parts;
     if (settings.loadMany && group.every(({ purpose }) => purpose === "refresh")) {
       // Nobody waits for these, so those of many calls can share a query.
+      for (const flight of group) flight.batched = true;
       this.#refreshes.push(...group);
       monitor.keepAlive(sleep(REFRESH_GATHERING).then(() => this.#fill(this.#refreshes.splice(0, MAX_BATCH), true)));
     } else if (store && group.length === 1 && asksRedis(first) && first.verdict !== "unasked") {
@@ -61,6 +63,7 @@ export class Filler<Row, Id extends Key> {
       if (gathered === store.batchSize) this.#fillSingles();
       else if (gathered === 1) void Promise.resolve().then(this.#fillSingles);
     } else {
+      if (settings.loadMany && group.length > 1) for (const flight of group) flight.batched = true;
       monitor.keepAlive(this.#fill(group, settings.loadMany !== undefined));
     }
   }
@@ -119,7 +122,7 @@ export class Filler<Row, Id extends Key> {
   /** Acts on what Redis holds. No answer means that it is out of reach. */
   #takeAnswer(flight: Flight<Row, Id>, answer: Found<Row> | undefined): "done" | "load" | "wait" {
     if (!answer) return "load";
-    const { settings, flights, local, monitor } = this.#parts;
+    const { settings, flights, local, gate, monitor } = this.#parts;
     const now = performance.now();
     if (answer.absentFor !== undefined) {
       monitor.counters.negativeHits++;
@@ -129,6 +132,7 @@ export class Filler<Row, Id extends Key> {
     }
     const { entry } = answer;
     if (entry) {
+      gate.health.vouchFor(flight);
       entry.nextRefresh = now + LONGEST_POLL;
       flight.verdict = "none";
       if (flights.isCurrent(flight)) {
@@ -158,32 +162,46 @@ export class Filler<Row, Id extends Key> {
   }
 
   async #query(group: Group<Row, Id>): Promise<void> {
-    const { gate, settings, store } = this.#parts;
+    const { gate, settings } = this.#parts;
     const { load, loadMany, normalize } = settings;
     const first = group[0] as Flight<Row, Id>;
     const unawaited = group.every(({ purpose, outcome }) => purpose === "refresh" || outcome);
     let rows: readonly unknown[];
     try {
       const result = await gate.query<unknown>({
-        size: group.length,
+        idents: group,
         deadline: first.deadline,
-        purpose: group.every(({ verdict }) => verdict === "audit") ? "audit" : unawaited ? "refresh" : "read",
-        run: (signal) => {
+        purpose: group.some(({ verdict }) => verdict === "audit") ? "audit" : unawaited ? "refresh" : "read",
+        run: (context) => {
           for (const flight of group) flight.queried = true;
           const ids = group.map(({ id }) => id);
-          return loadMany && ids.length > 1 ? loadMany(ids, { signal }) : load(first.id, { signal });
+          return loadMany && ids.length > 1 ? loadMany(ids, context) : load(first.id, context);
         },
       });
       const texts = group.map(({ text }) => text);
       rows =
         group.length === 1 ? [result] : rowsInOrder(result, texts, normalize && ((id) => textOf(normalize(id as Id))));
     } catch (error) {
-      const released = group.map((flight) => store?.release(flight));
-      for (const flight of group) this.#end(flight, flight.outcome ?? { error });
-      await Promise.all(released);
-      return;
+      return this.#fail(group, error);
     }
     await Promise.all(group.map((flight, index) => this.#keep(flight, rows[index] as Row | null | undefined)));
+  }
+
+  /** An audited id may be one that the database cannot parse, so the rest of its query is tried without it. */
+  async #fail(group: Group<Row, Id>, error: unknown): Promise<void> {
+    const audits = group.filter(({ verdict }) => verdict === "audit");
+    const blameAudits = audits.length > 0 && error instanceof DatabaseUnavailableError && error.reason === "failed";
+    const failed = blameAudits ? audits : group;
+    const pending = failed.map((flight) => this.#parts.store?.release(flight));
+    for (const flight of failed) this.#end(flight, flight.outcome ?? { error });
+    if (blameAudits)
+      pending.push(
+        this.#load(
+          group.filter(({ verdict }) => verdict !== "audit"),
+          true,
+        ),
+      );
+    await Promise.all(pending);
   }
 
   /** Readers wait for the store in Redis, so that a process which ends after its read leaves no lease behind. */

@@ -21,6 +21,8 @@ export class Flight<Row, Id extends Key = Key> implements Ident<Id> {
   verdict: "unasked" | "pass" | "audit" | "none" = "none";
   /** Skips Redis, which is out of reach or may hold an outdated row. */
   direct = false;
+  /** It may share a query with other ids, any of which can fail it. */
+  batched = false;
   /** The loader has been called. */
   queried = false;
   /** The right to load the row and store it in Redis. */

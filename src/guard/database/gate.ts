@@ -1,14 +1,15 @@
 // Everything that stands between a cache miss and the database.
 import { backOff } from "exponential-backoff";
 import { ignore, sleep, TIMED_OUT, within } from "../../async/time.ts";
-import { Breaker } from "../breaker.ts";
+import type { Key } from "../../keys/key.ts";
 import { type DatabaseFailure, DatabaseUnavailableError, messageOf } from "../errors.ts";
+import { type Ident, identOf } from "../ids.ts";
 import type { Monitor } from "../monitor.ts";
+import type { LoadContext } from "../options.ts";
 import { TokenBucket } from "../token-bucket.ts";
+import { FAILURES_IN_A_ROW, Health } from "./health.ts";
 import { type Slot, Slots } from "./slots.ts";
 
-const BREAKER_THRESHOLD = 10;
-const BREAKER_COOLDOWN = 1000;
 /** Queries that arrive during the breaker's trial wait this long for its result. */
 const TRIAL_PATIENCE = 250;
 const RETRY_DELAY = 50;
@@ -21,21 +22,25 @@ export interface GateSettings {
   maxQueue: number;
   rateLimit: number;
   retries: number;
+  load(id: Key, context: LoadContext): unknown;
 }
 
 export interface Query<Result> {
-  /** The number of ids. */
-  size: number;
+  idents: readonly Ident[];
   /** When its readers stop waiting, and it leaves the queue. */
   deadline: number;
-  /** A refresh has no reader waiting, so it is not retried. Nor is an audit, whose id may be any rubbish. */
+  /** Only a read is retried. The id of an audit may be any rubbish, so its failure says nothing of the database. */
   purpose: "read" | "refresh" | "audit";
-  run(signal: AbortSignal): Result | PromiseLike<Result>;
+  run(context: LoadContext): Result | PromiseLike<Result>;
+}
+
+function reachedDatabase({ reason }: DatabaseUnavailableError): boolean {
+  return reason === "failed" || reason === "timeout";
 }
 
 export class Gate {
   readonly slots: Slots;
-  readonly breaker: Breaker;
+  readonly health: Health;
   readonly #settings: GateSettings;
   readonly #monitor: Monitor;
   readonly #rate: TokenBucket | undefined;
@@ -47,34 +52,96 @@ export class Gate {
     this.#monitor = monitor;
     this.slots = new Slots({ concurrency, maxQueue, maxHold: HOLD_TIMEOUTS * timeout });
     this.#rate = rateLimit < Infinity ? new TokenBucket(rateLimit, rateLimit / 10) : undefined;
-    this.breaker = new Breaker({
-      threshold: BREAKER_THRESHOLD,
-      cooldown: BREAKER_COOLDOWN,
-      onChange: (open) => monitor.emit({ type: "breaker", target: "database", open }),
-    });
+    this.health = new Health(monitor, (id, suspicion) => this.#probe(id, suspicion), HOLD_TIMEOUTS * timeout);
   }
 
   /** Whether a query that nobody needs would be in nobody's way. */
   get hasRoom(): boolean {
-    return !this.breaker.isOpen && this.slots.queued === 0;
+    return !this.health.breaker.isOpen && this.slots.queued === 0;
   }
 
   /** Rejects only with `DatabaseUnavailableError`. */
-  async query<Result>(query: Query<Result>): Promise<Result> {
-    if (this.breaker.isOpen) {
-      const now = performance.now();
-      if (this.breaker.claimTrial()) {
-        const result = this.#admit(query, true);
-        this.#trial = { done: result.catch(ignore), patience: now + TRIAL_PATIENCE };
-        return result;
-      }
-      if (this.#trial && now < this.#trial.patience) await within(this.#trial.done, this.#trial.patience - now);
-      if (this.breaker.isOpen) this.#shedAsOpen();
-    }
-    return this.#admit(query, false);
+  query<Result>(query: Query<Result>): Promise<Result> {
+    const result = this.health.refuses(query.idents) ? this.#tryOpenCircuit(query) : this.#attempt(query, false);
+    return result.catch((error) => this.#retry(query, error));
   }
 
-  async #admit<Result>(query: Query<Result>, isTrial: boolean): Promise<Result> {
+  async #tryOpenCircuit<Result>(query: Query<Result>): Promise<Result> {
+    const now = performance.now();
+    if (this.health.breaker.claimTrial()) {
+      const result = this.#attempt(query, true);
+      this.#trial = { done: result.catch(ignore), patience: now + TRIAL_PATIENCE };
+      return result;
+    }
+    if (this.#trial && now < this.#trial.patience) await within(this.#trial.done, this.#trial.patience - now);
+    if (this.health.breaker.isOpen) this.#shedAsOpen();
+    return this.#attempt(query, false);
+  }
+
+  /** The pauses hold no slot, or ids that always fail would keep the others waiting. */
+  async #retry<Result>(query: Query<Result>, first: DatabaseUnavailableError): Promise<Result> {
+    if (!reachedDatabase(first)) throw first;
+    const { retries } = this.#settings;
+    let error = first;
+    const retry = (latest: DatabaseUnavailableError): boolean => {
+      if (reachedDatabase(latest)) error = latest;
+      return latest.reason === "failed" && !this.health.breaker.isOpen && performance.now() < query.deadline;
+    };
+    if (query.purpose === "read" && retries > 0 && retry(first)) {
+      const pauses = { delayFirstAttempt: true, startingDelay: RETRY_DELAY, jitter: "full" } as const;
+      try {
+        return await backOff(() => this.#attempt(query, false), { ...pauses, numOfAttempts: retries, retry });
+      } catch {
+        // `retry` has kept the last error that came from the database.
+      }
+    }
+    if (query.purpose !== "audit" || error.reason === "timeout") this.health.fail(query.idents, error);
+    this.#monitor.counters.loadErrors++;
+    this.#monitor.emit({ type: "load-error", error });
+    throw error;
+  }
+
+  async #probe(id: Key, suspicion: DatabaseUnavailableError): Promise<boolean> {
+    const { timeout, load } = this.#settings;
+    const deadline = performance.now() + timeout;
+    const run = (context: LoadContext): unknown => load(id, context);
+    const failed = this.#attempt({ idents: [identOf(id)], deadline, purpose: "refresh", run }, true).then(
+      () => false,
+      reachedDatabase,
+    );
+    // Readers have already waited a whole timeout for a database that hangs. A late answer closes the breaker again.
+    return (await within(failed, suspicion.reason === "timeout" ? TRIAL_PATIENCE : Infinity)) !== false;
+  }
+
+  /** The query gets a whole timeout even after a long wait, or under overload every one would be cut short. */
+  async #attempt<Result>(query: Query<Result>, isTrial: boolean): Promise<Result> {
+    const slot = await this.#admit(query, isTrial);
+    const { timeout } = this.#settings;
+    const controller = new AbortController();
+    const started = performance.now();
+    this.#monitor.counters.queries++;
+    const running = (async () => query.run({ signal: controller.signal }))();
+    // A query that runs out of time keeps its slot until it really ends.
+    const release = (): void => this.slots.release(slot);
+    running.then(release, release);
+
+    let result: Result | typeof TIMED_OUT;
+    try {
+      result = await within(running, timeout);
+    } catch (cause) {
+      throw new DatabaseUnavailableError("failed", `The load failed: ${messageOf(cause)}`, { cause });
+    }
+    if (result === TIMED_OUT) {
+      const error = timeoutError(timeout);
+      controller.abort(error);
+      throw error;
+    }
+    this.health.succeed(query.idents[0] as Ident);
+    this.#monitor.emit({ type: "load", ids: query.idents.length, duration: performance.now() - started });
+    return result;
+  }
+
+  async #admit(query: Query<unknown>, isTrial: boolean): Promise<Slot> {
     const { maxQueue, rateLimit } = this.#settings;
     const slot = await this.slots.acquire(query.deadline - performance.now());
     if (slot === "full") this.#shed("overloaded", `${maxQueue} loads are already waiting for the database (maxQueue)`);
@@ -86,58 +153,16 @@ export class Gate {
         if (wait === undefined) this.#shed("overloaded", `The load cannot start in time at rateLimit ${rateLimit}`);
         if (wait > 0) await sleep(wait);
       }
-      if (this.breaker.isOpen && !isTrial) this.#shedAsOpen();
+      if (!isTrial && this.health.refuses(query.idents)) this.#shedAsOpen();
     } catch (error) {
       this.slots.release(slot);
       throw error;
     }
-    return this.#run(query, slot);
-  }
-
-  /** The query gets a whole timeout even after a long wait, or under overload every one would be cut short. */
-  async #run<Result>({ size, purpose, run }: Query<Result>, slot: Slot): Promise<Result> {
-    const { timeout, retries } = this.#settings;
-    const { counters } = this.#monitor;
-    const controller = new AbortController();
-    const started = performance.now();
-    const attempt = async (): Promise<Result> => {
-      controller.signal.throwIfAborted();
-      counters.queries++;
-      return run(controller.signal);
-    };
-    const attempts = backOff(attempt, {
-      numOfAttempts: purpose === "read" ? 1 + retries : 1,
-      startingDelay: RETRY_DELAY,
-      jitter: "full",
-      retry: () => !controller.signal.aborted && !this.breaker.isOpen && (this.#rate?.take(performance.now()) ?? true),
-    });
-
-    let error: DatabaseUnavailableError;
-    try {
-      const result = await within(attempts, timeout);
-      if (result !== TIMED_OUT) {
-        this.breaker.succeed();
-        this.#monitor.emit({ type: "load", ids: size, duration: performance.now() - started });
-        return result;
-      }
-      error = timeoutError(timeout);
-      controller.abort(error);
-    } catch (cause) {
-      error = new DatabaseUnavailableError("failed", `The load failed: ${messageOf(cause)}`, { cause });
-    } finally {
-      // A query that ran out of time keeps its slot until it really ends.
-      const release = (): void => this.slots.release(slot);
-      attempts.then(release, release);
-    }
-    // Otherwise anyone could open the breaker by asking for ids that the database cannot parse.
-    if (purpose !== "audit" || error.reason === "timeout") this.breaker.fail();
-    counters.loadErrors++;
-    this.#monitor.emit({ type: "load-error", error });
-    throw error;
+    return slot;
   }
 
   #shedAsOpen(): never {
-    this.#shed("circuit-open", `The database is left alone after ${BREAKER_THRESHOLD} failed loads in a row`);
+    this.#shed("circuit-open", `The database is left alone after ${FAILURES_IN_A_ROW} failed loads in a row`);
   }
 
   #shed(reason: DatabaseFailure, message: string): never {
