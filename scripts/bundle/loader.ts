@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import type { Plugin } from "esbuild";
 
 const LOADER = "node_modules/@assemblyscript/loader/index.js";
@@ -33,11 +33,3 @@ export const trimmedLoader: Plugin = {
     });
   },
 };
-
-export function writeLoaderNotice(): void {
-  const preface =
-    "This package includes a shortened copy of @assemblyscript/loader, and parts of AssemblyScript's\n" +
-    "standard library compiled into its kernels. Their notice and licence follow.\n";
-  const texts = ["NOTICE", "LICENSE"].map((file) => readFileSync(`node_modules/assemblyscript/${file}`, "utf8"));
-  writeFileSync("dist/THIRD-PARTY-NOTICES.txt", [preface, ...texts].join("\n"));
-}

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { inspect } from "node:util";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -17,7 +18,29 @@ test.each([locally, throughRedis])("a row with every supported type comes back t
   expect(JSON.stringify(row.json)).toBe(JSON.stringify(VARIED_ROW.json));
 });
 
-test("any data comes back the same from both tiers", () => {
+const bare = (fields) => Object.assign(Object.create(null), fields);
+const AWKWARD = [
+  -0,
+  "\ud800",
+  `a\udc00${"long ".repeat(20)}`,
+  `\ufeff${"long ".repeat(20)}`,
+  new Date(8.64e15 - 1),
+  new Date(Number.NaN),
+  bare({ at: new Date(1), zero: -0 }),
+  bare({ constructor: "x" }),
+  { "\ud800": 1, "\ud801": 2, ["__proto__"]: 3 },
+];
+
+test.each([locally, throughRedis])("values that CBOR or UTF-8 would change are kept %o", (tier) => {
+  for (const value of AWKWARD) {
+    const row = [value, { value }, new Set([value]), new Map([[value, value]])];
+    expect(inspect(tier(row), { depth: 9 })).toBe(inspect(row, { depth: 9 }));
+    expect(tier(value)).toStrictEqual(value);
+  }
+  expect(Object.isFrozen(tier(bare({ id: 1 })))).toBe(true);
+});
+
+test("any data comes back as the loader gave it, from both tiers", () => {
   const data = fc.anything({
     withBigInt: true,
     withDate: true,
@@ -26,9 +49,11 @@ test("any data comes back the same from both tiers", () => {
     withTypedArray: true,
     withNullPrototype: true,
     withSparseArray: true,
-    stringUnit: "binary",
+    stringUnit: fc.oneof(fc.string({ unit: "binary", minLength: 1 }), fc.constantFrom("\ud800", "\udfff", "\ufeff")),
   });
-  const property = fc.property(data, (row) => void expect(throughRedis(row)).toEqual(locally(row)));
+  const property = fc.property(data, (row) => {
+    for (const tier of [locally, throughRedis]) expect(tier(row)).toEqual(row);
+  });
   fc.assert(property, { seed: 7, numRuns: 1000 });
 });
 

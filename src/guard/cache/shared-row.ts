@@ -1,8 +1,19 @@
 // Hands one row to many callers, none of whom can change what another sees.
-import { copyTypedArray, isEscaped, type Snapshot, unescapeKey } from "./snapshot.ts";
+import { Tag } from "cbor-x/index-no-eval";
+import {
+  copyTypedArray,
+  DATE_TAG,
+  isEscaped,
+  NEGATIVE_ZERO_TAG,
+  OBJECT_TAG,
+  type Snapshot,
+  STRING_TAG,
+  unescapeKey,
+} from "./snapshot.ts";
 
 /** Turns rows that are not plain data, such as class instances, into plain data and back. */
 export interface RowCodec<Row> {
+  /** Called once for each row that is loaded. */
   encode(row: Row): unknown;
   /** Called for each read, with data that may be frozen. */
   decode(data: never): Row;
@@ -49,6 +60,18 @@ function prepareObject(source: Record<string, unknown>): unknown {
   });
 }
 
+function prepareTag({ tag, value }: Tag): unknown {
+  if (tag === NEGATIVE_ZERO_TAG) return -0;
+  if (tag === STRING_TAG) return JSON.parse(value);
+  if (tag === DATE_TAG) return prepare(new Date(value));
+  if (tag !== OBJECT_TAG) throw new TypeError(`The cached row holds the unknown tag ${tag}`);
+  const [hasPrototype, entries] = value;
+  const items = prepareArray(entries);
+  const make = (): object =>
+    Object.setPrototypeOf(Object.fromEntries(take(items) as []), hasPrototype ? Object.prototype : null);
+  return items instanceof Copier ? new Copier(make) : Object.freeze(make());
+}
+
 /** Returns the value frozen, or its `Copier`. */
 function prepare(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
@@ -63,6 +86,7 @@ function prepare(value: unknown): unknown {
     const time = value.getTime();
     return new Copier(() => new Date(time));
   }
+  if (value instanceof Tag) return prepareTag(value);
   if (!(value instanceof Set || value instanceof Map)) throw new TypeError("The cached row holds an unknown type");
   const items = prepareArray([...value]);
   return new Copier(() => (value instanceof Set ? new Set(take(items) as []) : new Map(take(items) as [])));

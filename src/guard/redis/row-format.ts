@@ -1,5 +1,5 @@
 // A row's key and bytes in Redis, and the messages that invalidate it. docs/guard.md specifies them; a change needs a new version in the key.
-// The default build has `new Function`, which Next.js refuses on the edge, and an addon that Deno asks leave for.
+// The default build of cbor-x has `new Function`, which Next.js refuses on the edge.
 import { Encoder } from "cbor-x/index-no-eval";
 import type { Snapshot } from "../cache/snapshot.ts";
 import type { Ident } from "../ids.ts";
