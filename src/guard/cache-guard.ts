@@ -193,7 +193,9 @@ export class CacheGuard<Row, Id extends Key = Key> {
 
   #identsOf(ids: Id | Iterable<Id>): Ident<Id>[] {
     const list = (isIdList(ids) ? ids : [ids]) as Iterable<Id>;
-    return Array.from(list, (id) => identOf(this.#normalized(id)));
+    const idents: Ident<Id>[] = [];
+    for (const id of list) idents.push(identOf(this.#normalized(id), this.#parts.settings.familyOf));
+    return idents;
   }
 
   async #change<Result>(

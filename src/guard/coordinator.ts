@@ -55,7 +55,8 @@ export type Scan = (context: { signal: AbortSignal }) => KeyStream | PromiseLike
 
 /** Told of every write before a sync that covers it counts as done. */
 export interface Listener {
-  forget(text: string): void;
+  /** Forgets every spelling of the id. */
+  forget(family: string): void;
   forgetAll(): void;
 }
 

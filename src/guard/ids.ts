@@ -1,9 +1,10 @@
 // One text for each id, so that the caches tell ids apart exactly as the filter does.
 import { isBytes, reject } from "../arguments.ts";
 import { type Key, rejectKey } from "../keys/key.ts";
+import type { FamilyOf } from "./spellings.ts";
 
 /** Bounds what a flood of made-up ids can keep in memory and in Redis. */
-export const MAX_ID_LENGTH = 4096;
+const MAX_ID_LENGTH = 4096;
 /** A lone surrogate, which no other id's text holds. */
 const BINARY_MARK = "\ud800";
 
@@ -13,6 +14,15 @@ const decoder = /* @__PURE__ */ new TextDecoder("utf-8", { fatal: true, ignoreBO
 export interface Ident<Id extends Key = Key> {
   readonly id: Id;
   readonly text: string;
+  /** The text that stands for every spelling of it. */
+  readonly family: string;
+}
+
+/** A key for the filter for each id, and for each family that is spelled otherwise. */
+export function keysOf(idents: readonly Ident[]): Key[] {
+  const keys: Key[] = idents.map(({ id }) => id);
+  for (const { text, family } of idents) if (family !== text) keys.push(family);
+  return keys;
 }
 
 function bytesText(bytes: Uint8Array): string {
@@ -40,8 +50,12 @@ export function textOf(id: unknown): string {
 }
 
 /** Bytes are copied, since the caller may reuse them while the id is still in use here. */
-export function identOf<Id extends Key>(id: Id, text = textOf(id)): Ident<Id> {
-  return { id: typeof id === "object" ? (Uint8Array.prototype.slice.call(id) as Id) : id, text };
+export function identOf<Id extends Key>(id: Id, familyOf: FamilyOf, text = textOf(id)): Ident<Id> {
+  return {
+    id: typeof id === "object" ? (Uint8Array.prototype.slice.call(id) as Id) : id,
+    text,
+    family: familyOf(text),
+  };
 }
 
 export function isIdList(value: unknown): value is Iterable<unknown> {

@@ -19,6 +19,7 @@ import {
   type Listener,
   type Scan,
 } from "./coordinator.ts";
+import { keysOf } from "./ids.ts";
 
 /** Automatic builds take at most a twentieth of the time. */
 const REST_FACTOR = 19;
@@ -105,10 +106,8 @@ export class InProcessCoordinator implements Coordinator {
   }
 
   async publish({ kind, idents, intent }: Change): Promise<void> {
-    for (const { id, text } of idents) {
-      if (kind !== "delete") this.#add(id);
-      this.#listener.forget(text);
-    }
+    if (kind !== "delete") for (const key of keysOf(idents)) this.#add(key);
+    for (const { family } of idents) this.#listener.forget(family);
     for (const tally of kind === "delete" ? [this.#current, this.#open] : []) {
       if (tally) tally.deleted += idents.length;
     }

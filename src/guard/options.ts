@@ -44,7 +44,7 @@ export interface GuardOptions<Row, Id extends Key = Key> {
   filter?: ForeignFilter | undefined;
   /** A client of ioredis, iovalkey or redis. Without it, everything is in this process. */
   redis?: RedisClient | undefined;
-  /** Maps the ids that the database treats as equal to one spelling. */
+  /** Maps the ids that the database treats as equal to one spelling, where letter case and padding are not all of it. */
   normalize?: ((id: NoInfer<Id>) => NoInfer<Id>) | undefined;
   /** For rows that are not plain data. */
   codec?: RowCodec<NoInfer<Row>> | undefined;

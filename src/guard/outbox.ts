@@ -6,6 +6,7 @@ import { InvalidationError, messageOf } from "./errors.ts";
 import type { ForeignScreen } from "./filter/foreign-screen.ts";
 import type { Ident } from "./ids.ts";
 import type { Monitor } from "./monitor.ts";
+import { Spellings } from "./spellings.ts";
 
 export const MAX_BACKLOG = 100_000;
 const ATTEMPTS = 3;
@@ -28,6 +29,7 @@ interface Undelivered {
 export class Outbox {
   readonly #parts: OutboxParts;
   readonly #backlog = new Map<string, Undelivered>();
+  readonly #spellings = new Spellings();
   #timer: ReturnType<typeof setTimeout> | undefined;
   #closed = false;
 
@@ -40,8 +42,8 @@ export class Outbox {
   }
 
   /** Whether Redis and the filter may still be wrong about this id. */
-  holds(text: string): boolean {
-    return this.#backlog.has(text);
+  holds({ family }: Ident): boolean {
+    return this.#backlog.size > 0 && (this.#backlog.has(family) || this.#spellings.count(family) > 0);
   }
 
   /** Resolves when every process will see the change. Otherwise keeps it, and rejects with `InvalidationError`. */
@@ -78,9 +80,11 @@ export class Outbox {
     intent?.abandon();
     const fits = this.size < MAX_BACKLOG;
     for (const ident of idents) {
-      listener.forget(ident.text);
+      listener.forget(ident.family);
       const inserted = kind === "insert" || this.#backlog.get(ident.text)?.inserted === true;
-      if (fits) this.#backlog.set(ident.text, { ident, inserted });
+      if (!fits) continue;
+      this.#backlog.set(ident.text, { ident, inserted });
+      this.#spellings.add(ident);
     }
     monitor.emit({ type: "invalidation-delayed", ids: idents.map(({ id }) => id), error });
     this.#planFlush();
@@ -130,7 +134,9 @@ export class Outbox {
         await this.#send({ kind, idents: items.map(({ ident }) => ident) });
         for (const item of items) {
           // A write that failed meanwhile has put its own item here, and needs its own delivery.
-          if (this.#backlog.get(item.ident.text) === item) this.#backlog.delete(item.ident.text);
+          if (this.#backlog.get(item.ident.text) !== item) continue;
+          this.#backlog.delete(item.ident.text);
+          this.#spellings.delete(item.ident.text);
         }
         this.#parts.monitor.emit({ type: "invalidation-delivered", ids: items.map(({ ident }) => ident.id) });
       }

@@ -2,11 +2,12 @@
 import type { Key } from "../keys/key.ts";
 import { Flights } from "./cache/flights.ts";
 import { LocalCache } from "./cache/local-cache.ts";
-import type { Coordinator, Listener, Scan } from "./coordinator.ts";
+import type { Coordinator, Listener } from "./coordinator.ts";
 import { Gate } from "./database/gate.ts";
+import { FamilyScreen } from "./filter/family-screen.ts";
 import { ForeignScreen } from "./filter/foreign-screen.ts";
 import { OwnScreen } from "./filter/own-screen.ts";
-import { normalizedScan } from "./filter/scan.ts";
+import { respelledScan } from "./filter/scan.ts";
 import type { Screen } from "./filter/screen.ts";
 import { Upkeep } from "./filter/upkeep.ts";
 import { InProcessCoordinator } from "./in-process.ts";
@@ -37,9 +38,9 @@ export function assemble<Row, Id extends Key>(settings: Settings<Row, Id>): Part
   const local = new LocalCache<Row>(settings.maxRows);
   const flights = new Flights<Row, Id>();
   const listener: Listener = {
-    forget(text) {
-      local.delete(text);
-      flights.revoke(text);
+    forget(family) {
+      local.forget(family);
+      flights.revoke(family);
     },
     forgetAll() {
       local.clear();
@@ -55,12 +56,12 @@ export function assemble<Row, Id extends Key>(settings: Settings<Row, Id>): Part
   let screen: Screen | undefined = foreign;
   let upkeep: Upkeep | undefined;
   if (keys) {
-    const scan: Scan = normalize ? normalizedScan(keys, normalize) : keys;
     const own = new OwnScreen(coordinator, monitor, () => upkeep?.check());
-    upkeep = new Upkeep(scan, settings, coordinator, monitor);
+    upkeep = new Upkeep(respelledScan(keys, normalize), settings, coordinator, monitor);
     upkeep.onCheck = () => own.review();
     screen = own;
   }
+  screen &&= new FamilyScreen(screen, (family) => local.spellings.count(family) + flights.spellings.count(family));
   const outbox = new Outbox({ coordinator, foreign, listener, monitor, timeout: settings.timeout });
   const gate = new Gate(settings, monitor);
   return { settings, monitor, local, flights, gate, coordinator, outbox, store, redis, screen, upkeep };

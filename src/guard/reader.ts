@@ -46,7 +46,7 @@ export class Reader<Row, Id extends Key> {
   }
 
   get(id: Id, signal: AbortSignal | undefined): Promise<Row | undefined> {
-    const { coordinator, local, monitor } = this.#parts;
+    const { settings, coordinator, local, monitor } = this.#parts;
     const text = textOf(id);
     const now = performance.now();
     const fresh = coordinator.isFresh(now);
@@ -55,7 +55,7 @@ export class Reader<Row, Id extends Key> {
       monitor.counters.localHits++;
       return entry.row.promise();
     }
-    return this.#getOne(identOf(id, text), this.#newCall("read", signal, now, fresh));
+    return this.#getOne(identOf(id, settings.familyOf, text), this.#newCall("read", signal, now, fresh));
   }
 
   async getMany(idents: readonly Ident<Id>[], signal: AbortSignal | undefined): Promise<(Row | undefined)[]> {
@@ -134,7 +134,7 @@ export class Reader<Row, Id extends Key> {
       if (!flight && now >= entry.refreshAt && now >= entry.nextRefresh) {
         entry.nextRefresh = now + Math.min(REFRESH_PAUSE, settings.ttl / 10);
         counters.refreshes++;
-        this.#launch(ident, "refresh", call).direct = outbox.holds(text);
+        this.#launch(ident, "refresh", call).direct = outbox.holds(ident);
       }
       return entry;
     }
@@ -148,7 +148,7 @@ export class Reader<Row, Id extends Key> {
       return flight;
     }
 
-    const undelivered = outbox.holds(text);
+    const undelivered = outbox.holds(ident);
     let verdict: Flight<Row, Id>["verdict"] = "none";
     if (screen && !entry && !undelivered) {
       const maybe = screen.peek(ident);

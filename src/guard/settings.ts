@@ -5,6 +5,7 @@ import type { Key } from "../keys/key.ts";
 import { checkName } from "../redis/shared/names.ts";
 import { checkedNormalize } from "./ids.ts";
 import type { CallOptions, GuardOptions } from "./options.ts";
+import { familyOf } from "./spellings.ts";
 
 const OPTION_NAMES = [
   "name",
@@ -129,6 +130,8 @@ export function checkGuardOptions<Row, Id extends Key>(options: GuardOptions<Row
     filter: withMethods("filter", options.filter, ["containsMany", "addMany"]),
     redis: options.redis,
     normalize: normalize === undefined ? undefined : checkedNormalize(checkFunction("normalize", normalize)),
+    // `normalize` says which ids are equal, which leaves nothing to guess.
+    familyOf: normalize === undefined ? familyOf : (text: string): string => text,
     codec: withMethods("codec", options.codec, ["encode", "decode"]),
     fallback: optionalFunction("fallback", options.fallback),
     waitUntil: optionalFunction("waitUntil", options.waitUntil),

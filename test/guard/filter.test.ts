@@ -208,12 +208,12 @@ describe("a row written around the guard", () => {
 });
 
 describe("ids that only the database treats as equal", () => {
-  const lenient = (table) => (id) => table.load(Number(id));
+  const lenient = (table) => (id) => table.load(Number.parseInt(id, 10));
 
   test("are reported and keep passing, and cannot keep the filter off", async () => {
     const table = new Table();
     const guard = await filtered(table, { load: lenient(table), errorRate: 1e-9, ttl: 100 });
-    const spellings = range(5, (zeros) => `0${"0".repeat(zeros)}7`);
+    const spellings = range(5, (index) => `7-slug${index}`);
     const states = [];
     for (const id of spellings) {
       expect(await guard.get(id)).toEqual({ id: 7, version: 1 });

@@ -8,11 +8,14 @@ import { LocalCache } from "../../src/guard/cache/local-cache.ts";
 import { rowsInOrder } from "../../src/guard/database/batch-result.ts";
 import { Slots } from "../../src/guard/database/slots.ts";
 import { reasonToRebuild } from "../../src/guard/filter/upkeep.ts";
-import { identOf, textOf } from "../../src/guard/ids.ts";
+import { identOf as identWith, textOf } from "../../src/guard/ids.ts";
 import { decodeMessage, inMessages, rowKeys } from "../../src/guard/redis/row-format.ts";
+import { familyOf } from "../../src/guard/spellings.ts";
 import { TokenBucket } from "../../src/guard/token-bucket.ts";
 import { range, utf8 } from "../support/keys.ts";
 import { advance, never, outcome } from "./support.ts";
+
+const identOf = (id) => identWith(id, familyOf);
 
 beforeEach(() => void vi.useFakeTimers());
 
@@ -118,8 +121,8 @@ test.each([1, 1000])("at the most jitter, a TTL of %i ms gives positive integers
 
 test("negative entries are bounded, and evict no row", () => {
   const cache = new LocalCache(2);
-  cache.put("row", {});
-  for (const id of range(30_000)) cache.putAbsent(`${id}`, 10);
+  cache.put(identOf("row"), {});
+  for (const id of range(30_000)) cache.putAbsent(identOf(id), 10);
   expect([cache.get("row"), cache.negatives]).toEqual([{}, 10_000]);
   expect([cache.isAbsent("29999", 9), cache.isAbsent("29999", 10)]).toEqual([true, false]);
 });
@@ -134,16 +137,22 @@ test("a Batcher joins the items of one turn, up to its size", async () => {
 
 describe("the result of loadMany", () => {
   test("is a Map by any form of the id, or an array in order", () => {
-    expect(rowsInOrder(new Map([[2n, "b"]]), ["1", "2"])).toEqual([undefined, "b"]);
-    expect(rowsInOrder([null, { id: 2 }], ["1", "2"])).toEqual([null, { id: 2 }]);
-    expect(rowsInOrder([{ id: 7 }, { id: 1 }], ["1", "2"])).toHaveLength(2);
+    expect(rowsInOrder(new Map([[2n, "b"]]), [1, 2].map(identOf), identOf)).toEqual([undefined, "b"]);
+    expect(rowsInOrder([null, { id: 2 }], [1, 2].map(identOf), identOf)).toEqual([null, { id: 2 }]);
+    expect(rowsInOrder([{ id: 7 }, { id: 1 }], [1, 2].map(identOf), identOf)).toHaveLength(2);
+  });
+
+  test("is not in another order under other spellings", () => {
+    expect(() => rowsInOrder([{ id: 1 }, { id: 2 }], ["02", "1"].map(identOf), identOf)).toThrow("another order");
   });
 
   test.each([
     [[{ id: 1 }], /got 1 for 2 ids/],
     [[{ id: 2 }, { id: 1 }], /another order/],
     [{ rows: [] }, /got Object/],
-  ])("is not %j", (result, message) => expect(() => rowsInOrder(result, ["1", "2"])).toThrow(message));
+  ])("is not %j", (result, message) =>
+    expect(() => rowsInOrder(result, [1, 2].map(identOf), identOf)).toThrow(message),
+  );
 });
 
 test.each([

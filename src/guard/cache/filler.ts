@@ -2,10 +2,10 @@
 
 import { sleep, within } from "../../async/time.ts";
 import type { Key } from "../../keys/key.ts";
-import { rowsInOrder } from "../database/batch-result.ts";
+import { rowsInOrder, UNCLEAR } from "../database/batch-result.ts";
 import { timeoutError } from "../database/gate.ts";
 import { DatabaseUnavailableError } from "../errors.ts";
-import { textOf } from "../ids.ts";
+import { identOf } from "../ids.ts";
 import type { Parts } from "../parts.ts";
 import type { Found } from "../redis/row-store.ts";
 import { TokenBucket } from "../token-bucket.ts";
@@ -126,7 +126,7 @@ export class Filler<Row, Id extends Key> {
     const now = performance.now();
     if (answer.absentFor !== undefined) {
       monitor.counters.negativeHits++;
-      if (flights.isCurrent(flight)) local.putAbsent(flight.text, now + answer.absentFor);
+      if (flights.isCurrent(flight)) local.putAbsent(flight, now + answer.absentFor);
       this.#end(flight, { entry: undefined });
       return "done";
     }
@@ -137,7 +137,7 @@ export class Filler<Row, Id extends Key> {
       flight.verdict = "none";
       if (flights.isCurrent(flight)) {
         flight.aged = entry;
-        local.put(flight.text, entry);
+        local.put(flight, entry);
       }
       if (now < entry.expiresAt + settings.staleWhileRevalidate) {
         monitor.counters.redisHits++;
@@ -163,7 +163,7 @@ export class Filler<Row, Id extends Key> {
 
   async #query(group: Group<Row, Id>): Promise<void> {
     const { gate, settings } = this.#parts;
-    const { load, loadMany, normalize } = settings;
+    const { load, loadMany, normalize, familyOf } = settings;
     const first = group[0] as Flight<Row, Id>;
     const unawaited = group.every(({ purpose, outcome }) => purpose === "refresh" || outcome);
     let rows: readonly unknown[];
@@ -178,13 +178,18 @@ export class Filler<Row, Id extends Key> {
           return loadMany && ids.length > 1 ? loadMany(ids, context) : load(first.id, context);
         },
       });
-      const texts = group.map(({ text }) => text);
       rows =
-        group.length === 1 ? [result] : rowsInOrder(result, texts, normalize && ((id) => textOf(normalize(id as Id))));
+        group.length === 1
+          ? [result]
+          : rowsInOrder(result, group, (id) => identOf(normalize?.(id as Id) ?? id, familyOf));
     } catch (error) {
       return this.#fail(group, error);
     }
-    await Promise.all(group.map((flight, index) => this.#keep(flight, rows[index] as Row | null | undefined)));
+    await Promise.all(
+      group.map((flight, at) =>
+        rows[at] === UNCLEAR ? this.#query([flight]) : this.#keep(flight, rows[at] as Row | null),
+      ),
+    );
   }
 
   /** An audited id may be one that the database cannot parse, so the rest of its query is tried without it. */
@@ -226,7 +231,7 @@ export class Filler<Row, Id extends Key> {
     const stored = store?.put(flight, snapshot, lifetime);
     const entry = new Entry(new SharedRow(snapshot, codec), lifetime, performance.now());
     flight.outcome = { entry };
-    if (flights.isCurrent(flight)) local.put(flight.text, entry);
+    if (flights.isCurrent(flight)) local.put(flight, entry);
     return stored;
   }
 
@@ -240,7 +245,7 @@ export class Filler<Row, Id extends Key> {
       monitor.emit({ type: "false-positive", id: flight.id });
     }
     const lifetime = negativeLifetime(settings);
-    if (flights.isCurrent(flight)) local.putAbsent(flight.text, performance.now() + lifetime);
+    if (flights.isCurrent(flight)) local.putAbsent(flight, performance.now() + lifetime);
     return store?.putAbsent(flight, lifetime);
   }
 

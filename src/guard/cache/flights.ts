@@ -1,6 +1,7 @@
 // The lookups in progress, at most one current for each id.
 import type { Key } from "../../keys/key.ts";
 import type { Ident } from "../ids.ts";
+import { Spellings } from "../spellings.ts";
 import type { Entry } from "./local-cache.ts";
 
 /** No entry and no error: the row does not exist. */
@@ -13,6 +14,7 @@ export type Purpose = "read" | "refresh" | "warm";
 export class Flight<Row, Id extends Key = Key> implements Ident<Id> {
   readonly id: Id;
   readonly text: string;
+  readonly family: string;
   /** Resolves when readers may take `outcome`. A refresh of a stale row goes on after that. */
   readonly done: Promise<void>;
   finish!: () => void;
@@ -33,13 +35,14 @@ export class Flight<Row, Id extends Key = Key> implements Ident<Id> {
   previous: Promise<void> | undefined;
 
   constructor(
-    { id, text }: Ident<Id>,
+    { id, text, family }: Ident<Id>,
     readonly purpose: Purpose,
     /** Readers who come later start afresh. */
     public deadline: number,
   ) {
     this.id = id;
     this.text = text;
+    this.family = family;
     this.done = new Promise((resolve) => {
       this.finish = resolve;
     });
@@ -48,6 +51,7 @@ export class Flight<Row, Id extends Key = Key> implements Ident<Id> {
 
 /** A flight that is no longer current still answers its readers, but takes no more and stores nothing here. */
 export class Flights<Row, Id extends Key = Key> {
+  readonly spellings = new Spellings();
   readonly #current = new Map<string, Flight<Row, Id>>();
 
   get(text: string): Flight<Row, Id> | undefined {
@@ -56,6 +60,7 @@ export class Flights<Row, Id extends Key = Key> {
 
   add(flight: Flight<Row, Id>): void {
     this.#current.set(flight.text, flight);
+    this.spellings.add(flight);
   }
 
   isCurrent(flight: Flight<Row, Id>): boolean {
@@ -63,16 +68,25 @@ export class Flights<Row, Id extends Key = Key> {
   }
 
   remove(flight: Flight<Row, Id>): void {
-    if (this.isCurrent(flight)) this.#current.delete(flight.text);
+    if (this.isCurrent(flight)) this.#delete(flight.text);
   }
 
-  revoke(text: string): void {
-    const flight = this.#current.get(text);
-    if (flight) flight.aged = undefined;
-    this.#current.delete(text);
+  revoke(family: string): void {
+    for (const text of this.spellings.of(family)) this.#revoke(text);
   }
 
   revokeAll(): void {
-    for (const text of this.#current.keys()) this.revoke(text);
+    for (const text of this.#current.keys()) this.#revoke(text);
+  }
+
+  #revoke(text: string): void {
+    const flight = this.#current.get(text);
+    if (flight) flight.aged = undefined;
+    this.#delete(text);
+  }
+
+  #delete(text: string): void {
+    this.#current.delete(text);
+    this.spellings.delete(text);
   }
 }

@@ -1,4 +1,6 @@
 import { LRUCache } from "lru-cache";
+import type { Ident } from "../ids.ts";
+import { Spellings } from "../spellings.ts";
 import type { Lifetime } from "./expiry.ts";
 import type { SharedRow } from "./shared-row.ts";
 
@@ -23,11 +25,12 @@ export class Entry<Row> {
 
 /** The tier in this process. Negative entries have their own space, so that a flood evicts no row. */
 export class LocalCache<Row> {
+  readonly spellings = new Spellings();
   readonly #rows: LRUCache<string, Entry<Row>> | undefined;
-  readonly #absentUntil: LRUCache<string, number> = counted(MAX_NEGATIVE_ENTRIES);
+  readonly #absentUntil: LRUCache<string, number> = this.#lruOf(MAX_NEGATIVE_ENTRIES);
 
   constructor(maxRows: number) {
-    this.#rows = maxRows > 0 ? counted(maxRows) : undefined;
+    this.#rows = maxRows > 0 ? this.#lruOf(maxRows) : undefined;
   }
 
   get rows(): number {
@@ -47,28 +50,31 @@ export class LocalCache<Row> {
     return now < (this.#absentUntil.get(text) ?? 0);
   }
 
-  put(text: string, entry: Entry<Row>): void {
-    this.#absentUntil.delete(text);
-    this.#rows?.set(text, entry);
+  put(ident: Ident, entry: Entry<Row>): void {
+    this.#absentUntil.delete(ident.text);
+    if (this.#rows?.set(ident.text, entry)) this.spellings.add(ident);
   }
 
   /** Drops the row, and answers "absent" until that time. */
-  putAbsent(text: string, until: number): void {
-    this.#rows?.delete(text);
-    this.#absentUntil.set(text, until);
+  putAbsent(ident: Ident, until: number): void {
+    this.#rows?.delete(ident.text);
+    this.#absentUntil.set(ident.text, until);
+    this.spellings.add(ident);
   }
 
-  delete(text: string): void {
-    this.#rows?.delete(text);
-    this.#absentUntil.delete(text);
+  forget(family: string): void {
+    for (const text of this.spellings.of(family)) {
+      this.#rows?.delete(text);
+      this.#absentUntil.delete(text);
+    }
   }
 
   clear(): void {
     this.#rows?.clear();
     this.#absentUntil.clear();
   }
-}
 
-function counted<Value extends {}>(max: number): LRUCache<string, Value> {
-  return new LRUCache({ max });
+  #lruOf<Value extends {}>(max: number): LRUCache<string, Value> {
+    return new LRUCache({ max, dispose: (_, text) => this.spellings.delete(text) });
+  }
 }

@@ -3,7 +3,7 @@ import { backOff } from "exponential-backoff";
 import { ignore, sleep, TIMED_OUT, within } from "../../async/time.ts";
 import type { Key } from "../../keys/key.ts";
 import { type DatabaseFailure, DatabaseUnavailableError, messageOf } from "../errors.ts";
-import { type Ident, identOf } from "../ids.ts";
+import type { Ident } from "../ids.ts";
 import type { Monitor } from "../monitor.ts";
 import type { LoadContext } from "../options.ts";
 import { TokenBucket } from "../token-bucket.ts";
@@ -52,7 +52,7 @@ export class Gate {
     this.#monitor = monitor;
     this.slots = new Slots({ concurrency, maxQueue, maxHold: HOLD_TIMEOUTS * timeout });
     this.#rate = rateLimit < Infinity ? new TokenBucket(rateLimit, rateLimit / 10) : undefined;
-    this.health = new Health(monitor, (id, suspicion) => this.#probe(id, suspicion), HOLD_TIMEOUTS * timeout);
+    this.health = new Health(monitor, (ident, suspicion) => this.#probe(ident, suspicion), HOLD_TIMEOUTS * timeout);
   }
 
   /** Whether a query that nobody needs would be in nobody's way. */
@@ -101,11 +101,11 @@ export class Gate {
     throw error;
   }
 
-  async #probe(id: Key, suspicion: DatabaseUnavailableError): Promise<boolean> {
+  async #probe(ident: Ident, suspicion: DatabaseUnavailableError): Promise<boolean> {
     const { timeout, load } = this.#settings;
     const deadline = performance.now() + timeout;
-    const run = (context: LoadContext): unknown => load(id, context);
-    const failed = this.#attempt({ idents: [identOf(id)], deadline, purpose: "refresh", run }, true).then(
+    const run = (context: LoadContext): unknown => load(ident.id, context);
+    const failed = this.#attempt({ idents: [ident], deadline, purpose: "refresh", run }, true).then(
       () => false,
       reachedDatabase,
     );

@@ -1,5 +1,4 @@
 // Tells an outage from ids that the database cannot parse, which anyone can send.
-import type { Key } from "../../keys/key.ts";
 import { Breaker } from "../breaker.ts";
 import { type DatabaseUnavailableError, messageOf } from "../errors.ts";
 import type { Ident } from "../ids.ts";
@@ -15,7 +14,7 @@ function formOf({ text }: Ident): number {
 }
 
 /** Loads an id that has loaded before. Resolves to whether that failed too. */
-export type Probe = (id: Key, suspicion: DatabaseUnavailableError) => Promise<boolean>;
+export type Probe = (ident: Ident, suspicion: DatabaseUnavailableError) => Promise<boolean>;
 
 /** The database's breaker. After a run of failures, it opens only if ids that have loaded before fail as well. */
 export class Health {
@@ -73,7 +72,7 @@ export class Health {
     this.#probingUntil = performance.now() + this.#probeLimit;
     let down = true;
     for (const ident of [this.#latest, this.#previous]) {
-      if (down && ident) down = await this.#probe(ident.id, error);
+      if (down && ident) down = await this.#probe(ident, error);
     }
     this.#probingUntil = 0;
     if (!down || this.#failures < FAILURES_IN_A_ROW) return;

@@ -19,6 +19,7 @@ import {
   type Listener,
   type Scan,
 } from "../coordinator.ts";
+import { keysOf } from "../ids.ts";
 import type { Monitor } from "../monitor.ts";
 import { Remote } from "../remote.ts";
 import type { Settings } from "../settings.ts";
@@ -94,8 +95,8 @@ class RedisCoordinator implements Coordinator {
   async publish({ kind, idents, intent }: Change): Promise<void> {
     const { channel, shard, store } = this.#parts;
     for (const { group, message } of inMessages(idents)) {
-      const adding = kind === "delete" ? undefined : shard.add(new HeldKeys(group.map(({ id }) => id)));
-      await Promise.all([adding, ...group.map(({ text }) => store.remove(text))]);
+      const adding = kind === "delete" ? undefined : shard.add(new HeldKeys(keysOf(group)));
+      await Promise.all([adding, store.remove(group)]);
       // Only now, or a process could forget its row and then read the old one from Redis.
       await channel.announce(message, kind === "delete" ? group.length : 0);
     }
@@ -134,7 +135,7 @@ export function connectRedis<Row, Id extends Key>(
   const remote = new Remote("redis", monitor);
   const channel = new Channel(connection, baseKey("guard", name), { window, recreate: true });
   channel.onMessage = (bytes) => {
-    for (const text of decodeMessage(bytes)) listener.forget(text);
+    for (const text of decodeMessage(bytes)) listener.forget(settings.familyOf(text));
   };
   channel.onReset = () => listener.forgetAll();
   // Traffic also starts syncs in the background, and any that succeeds shows that Redis is back.

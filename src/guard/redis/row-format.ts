@@ -17,7 +17,12 @@ const cbor = /* @__PURE__ */ new Encoder({
 /** There are no braces, so that the rows of one guard spread over a cluster. */
 export function rowKeys(name: string): (text: string) => string {
   const prefix = `bloomery:row1:${encodeURIComponent(name)}:`;
-  return (text) => prefix + JSON.stringify(text).slice(1, -1);
+  return (text) => prefix + escapeText(text);
+}
+
+/** As inside a JSON string, so that texts stay apart in UTF-8. */
+export function escapeText(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
 }
 
 export function encodeRow(snapshot: Snapshot): Uint8Array {

@@ -1,79 +1,97 @@
-// A row is a hash. Its lease lives in the same key, so one DEL removes the row and fences any load in progress.
+// A family's rows are one hash. Their leases live in it too, so one DEL removes them and fences any load in progress.
+// The fields of a spelling other than the family's own end in a suffix, which the scripts call `as`.
 import { Script } from "../../redis/connection.ts";
 import { IDENTITY_LUA } from "../../redis/shared/lua/identity.ts";
 import type { Lifetime } from "../cache/expiry.ts";
+
+/** Room for 64 spellings. Fields do not expire one by one, so a hash that outgrows it starts again. */
+const MAX_FIELDS = 200;
 
 const PRELUDE = `${IDENTITY_LUA}
 local node = identity()
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local function hold(key, token, duration)
-  redis.call('HSET', key, 'node', node, 'lease', token, 'until', now + duration)
-  if redis.call('PTTL', key) < duration then redis.call('PEXPIRE', key, duration) end
+local function keep(key, duration)
+  if redis.call('PTTL', key) < tonumber(duration) then redis.call('PEXPIRE', key, duration) end
+end
+local function hold(key, as, token, duration)
+  redis.call('HSET', key, 'node', node, 'lease' .. as, token, 'until' .. as, now + duration)
+  keep(key, duration)
 end
 `;
 
-/** What READ_ROWS gives for each key. A key that holds no row is like an expired negative entry. */
+/** What Redis has for an id. A key that holds no row is like an expired negative entry. */
 export interface RowRecord extends Lifetime {
   granted: boolean;
   bytes: Uint8Array;
 }
 
+/** Who ran a script, and when by its own clock. */
+export interface ServerStamp {
+  node: Buffer;
+  time: number;
+}
+
+const NODE_BYTES = 32;
 const RECORD_HEADER = 21;
 
-/** The reply is one string, which clients parse faster than an array. */
-export function parseRecords(reply: Uint8Array): RowRecord[] {
-  const { buffer, byteOffset, length } = reply;
-  const view = new DataView(buffer, byteOffset, length);
+/** The reply of READ_ROWS is one string, which clients parse faster than an array. */
+export function parseRecords(reply: Buffer): { stamp: ServerStamp; records: RowRecord[] } {
   const records: RowRecord[] = [];
-  for (let at = 0; at < length; ) {
+  for (let at = NODE_BYTES + 8; at < reply.length; ) {
     const start = at + RECORD_HEADER;
-    const end = start + view.getUint32(at + 17, true);
-    const [refreshIn, expiresIn] = [view.getFloat64(at + 1, true), view.getFloat64(at + 9, true)];
+    const end = start + reply.readUInt32LE(at + 17);
+    const [refreshIn, expiresIn] = [reply.readDoubleLE(at + 1), reply.readDoubleLE(at + 9)];
     records.push({ granted: reply[at] === 1, refreshIn, expiresIn, bytes: reply.subarray(start, end) });
     at = end;
   }
-  return records;
+  return { stamp: { node: Buffer.from(reply.subarray(0, NODE_BYTES)), time: reply.readDoubleLE(NODE_BYTES) }, records };
 }
 
-/** Arguments: a lease's token and duration. What another server wrote may have been invalidated since. */
+/** Arguments: a lease's token and duration, then any suffixes. What another server wrote may have been invalidated since. */
 export const READ_ROWS = /* @__PURE__ */ new Script(`${PRELUDE}
-local reply = {}
+local reply = {node .. struct.pack('<d', now)}
 for index, key in ipairs(KEYS) do
-  local entry = redis.call('HMGET', key, 'node', 'row', 'refresh', 'expires')
-  if entry[1] and entry[1] ~= node then
+  local as = ARGV[index + 2] or ''
+  local entry = redis.call('HMGET', key, 'node', 'row' .. as, 'refresh' .. as, 'expires' .. as)
+  if entry[1] and (entry[1] ~= node or (as ~= '' and not entry[3] and redis.call('HLEN', key) > ${MAX_FIELDS})) then
     redis.call('DEL', key)
     entry = {}
   end
   local refresh, granted = (entry[3] or now) - now, 0
   if refresh <= 0 then
-    local lease = redis.call('HMGET', key, 'lease', 'until')
+    local lease = entry[1] and redis.call('HMGET', key, 'lease' .. as, 'until' .. as) or {}
     if not lease[1] or lease[1] == ARGV[1] or tonumber(lease[2]) <= now then
-      hold(key, ARGV[1], tonumber(ARGV[2]))
+      hold(key, as, ARGV[1], ARGV[2])
       granted = 1
     end
   end
   local row = entry[2] or ''
-  reply[index] = struct.pack('<BddI4c0', granted, refresh, (entry[4] or now) - now, #row, row)
+  reply[index + 1] = struct.pack('<BddI4c0', granted, refresh, (entry[4] or now) - now, #row, row)
 end
 return table.concat(reply)
 `);
 
-/** Arguments for each key: the action, the lease's token, a row, and three times. Only the lease's holder is obeyed. */
+/** Arguments for each key: the action, the suffix, the lease's token, a row, and three times. Only the holder is obeyed. */
 export const USE_LEASES = /* @__PURE__ */ new Script(`${PRELUDE}
 for index, key in ipairs(KEYS) do
-  local action, token, row, refresh, expires, duration = unpack(ARGV, 6 * index - 5, 6 * index)
-  local entry = redis.call('HMGET', key, 'node', 'lease', 'refresh')
+  local action, as, token, row, refresh, expires, duration = unpack(ARGV, 7 * index - 6, 7 * index)
+  local entry = redis.call('HMGET', key, 'node', 'lease' .. as, 'refresh' .. as)
   if entry[1] == node and entry[2] == token then
     if action == 'renew' then
-      hold(key, token, tonumber(duration))
+      hold(key, as, token, duration)
     elseif action == 'release' and entry[3] then
-      redis.call('HDEL', key, 'lease', 'until')
+      redis.call('HDEL', key, 'lease' .. as, 'until' .. as)
     else
-      redis.call('DEL', key)
+      local alone = redis.call('HLEN', key) == (entry[3] and 6 or 3)
+      if alone then
+        redis.call('DEL', key)
+      else
+        redis.call('HDEL', key, 'lease' .. as, 'until' .. as, 'row' .. as, 'refresh' .. as, 'expires' .. as)
+      end
       if action == 'put' then
-        redis.call('HSET', key, 'node', node, 'row', row, 'refresh', now + refresh, 'expires', now + expires)
-        redis.call('PEXPIRE', key, duration)
+        redis.call('HSET', key, 'node', node, 'row' .. as, row, 'refresh' .. as, now + refresh, 'expires' .. as, now + expires)
+        if alone then redis.call('PEXPIRE', key, duration) else keep(key, duration) end
       end
     end
   end

@@ -7,10 +7,12 @@ import { type ExpirySettings, graceOf, type Lifetime } from "../cache/expiry.ts"
 import { Entry } from "../cache/local-cache.ts";
 import { type RowCodec, SharedRow } from "../cache/shared-row.ts";
 import type { Snapshot } from "../cache/snapshot.ts";
+import type { Ident } from "../ids.ts";
 import type { Remote } from "../remote.ts";
 import { TokenBucket } from "../token-bucket.ts";
-import { decodeRow, encodeRow, rowKeys } from "./row-format.ts";
-import { parseRecords, READ_ROWS, REMOVE_ROWS, type RowRecord, USE_LEASES } from "./row-scripts.ts";
+import { decodeRow, encodeRow, escapeText, rowKeys } from "./row-format.ts";
+import { type Place, RowReads } from "./row-reads.ts";
+import { REMOVE_ROWS, type RowRecord, USE_LEASES } from "./row-scripts.ts";
 
 const KEYS_PER_SCRIPT = 50;
 const MAX_LEASE = 2000;
@@ -32,14 +34,13 @@ export interface Found<Row> {
   absentFor?: number;
 }
 
-export interface LeaseHolder {
-  readonly text: string;
+export interface LeaseHolder extends Ident {
   /** Set by `read` if this process is to load the row. It is renewed until it is used or released. */
   lease: string | undefined;
 }
 
 interface LeaseUse {
-  text: string;
+  key: string;
   args: Argument[];
 }
 
@@ -51,6 +52,9 @@ export class RowStore<Row> {
   readonly #remote: Remote;
   readonly #keyOf: (text: string) => string;
   readonly #leaseDuration: number;
+  readonly #reads: RowReads;
+  /** Until then, Redis may hold rows from before this guard was made. */
+  readonly #strayRowsUntil: number;
   readonly #uses: Batcher<LeaseUse, undefined>;
   readonly #removals: Batcher<string, undefined>;
   readonly #negatives = new TokenBucket(NEGATIVES_PER_SECOND);
@@ -64,6 +68,8 @@ export class RowStore<Row> {
     this.#keyOf = rowKeys(settings.name);
     // Readers who wait for a holder that has died must have time left to take over.
     this.#leaseDuration = Math.min(MAX_LEASE, Math.ceil(settings.timeout / 2));
+    this.#reads = new RowReads(connection);
+    this.#strayRowsUntil = performance.now() + settings.ttl + graceOf(settings);
     // A cluster runs a script only on keys of one slot.
     const size = connection.isCluster ? 1 : KEYS_PER_SCRIPT;
     this.batchSize = size;
@@ -97,21 +103,43 @@ export class RowStore<Row> {
     return this.#end(holder, "release", [NO_ROW, 0, 0, 0]);
   }
 
-  /** Removes the row and its lease. Rejects if that may not have happened. */
-  remove(text: string): Promise<void> {
-    return this.#removals.add(this.#keyOf(text));
+  /** Removes the rows and their leases, under every spelling. Rejects if that may not have happened. */
+  async remove(idents: readonly Ident[]): Promise<void> {
+    const texts = new Set(idents.flatMap(({ text, family }) => [text, family]));
+    await Promise.all(Array.from(texts, (text) => this.#removals.add(this.#keyOf(text))));
+  }
+
+  #placeOf({ text, family }: Ident): Place {
+    return { key: this.#keyOf(family), suffix: text === family ? "" : `:${escapeText(text)}` };
   }
 
   async #read(holders: LeaseHolder[]): Promise<(Found<Row> | undefined)[]> {
     const token = crypto.randomUUID();
-    const keys = holders.map(({ text }) => this.#keyOf(text));
-    const reply = await this.#remote.optional(() =>
-      this.#connection.run(READ_ROWS, keys, [token, this.#leaseDuration]),
-    );
-    if (!reply) return holders.map(() => undefined);
+    const records = await this.#remote.optional(() => this.#fetch(holders, token));
     const now = performance.now();
-    const records = parseRecords(reply as Uint8Array);
-    return holders.map((holder, index) => this.#parse(holder, records[index] as RowRecord, token, now));
+    return holders.map((holder, index) => records && this.#parse(holder, records[index] as RowRecord, token, now));
+  }
+
+  async #fetch(holders: LeaseHolder[], token: string): Promise<RowRecord[]> {
+    const places = holders.map((holder) => this.#placeOf(holder));
+    const hit = places.length === 1 && this.#reads.isStamped && (await this.#reads.byCommand(places[0] as Place));
+    if (hit) return [hit];
+    const records = await this.#reads.byScript(places, token, this.#leaseDuration);
+    if (performance.now() < this.#strayRowsUntil) await this.#findStrayRows(holders, records, token);
+    return records;
+  }
+
+  /** The layout also allows a spelling a key of its own. Such a row is served while it is loaded into its family. */
+  async #findStrayRows(holders: LeaseHolder[], records: RowRecord[], token: string): Promise<void> {
+    const isMissing = (at: number): boolean => records[at]?.granted === true && records[at].bytes.length === 0;
+    const missing = [...holders.entries()].filter(([at, { text, family }]) => text !== family && isMissing(at));
+    if (missing.length === 0) return;
+    const places = missing.map(([, { text }]) => ({ key: this.#keyOf(text), suffix: "" }));
+    // A lease of no duration leaves nothing behind.
+    const strays = await this.#reads.byScript(places, token, 0);
+    for (const [index, [at]] of missing.entries()) {
+      if (strays[index]?.bytes.length) records[at] = { ...strays[index], granted: true };
+    }
   }
 
   #parse(holder: LeaseHolder, record: RowRecord, token: string, now: number): Found<Row> | undefined {
@@ -126,18 +154,23 @@ export class RowStore<Row> {
       return { entry: new Entry(new SharedRow(decodeRow(bytes), this.#settings.codec), record, now) };
     } catch (cause) {
       this.#remote.report(new Error("A row in Redis cannot be decoded, and is loaded anew", { cause }));
-      if (holder.lease === undefined) void this.#remote.optional(() => this.remove(holder.text));
+      if (holder.lease === undefined) void this.#remote.optional(() => this.remove([holder]));
       return undefined;
     }
   }
 
   #end(holder: LeaseHolder, action: string, args: Argument[]): Promise<void> | undefined {
     if (!this.#held.delete(holder)) return undefined;
-    return this.#uses.add({ text: holder.text, args: [action, holder.lease as string, ...args] });
+    return this.#send(holder, action, args);
+  }
+
+  #send(holder: LeaseHolder, action: string, args: Argument[]): Promise<void> {
+    const { key, suffix } = this.#placeOf(holder);
+    return this.#uses.add({ key, args: [action, suffix, holder.lease as string, ...args] });
   }
 
   async #use(uses: LeaseUse[]): Promise<undefined[]> {
-    const keys = uses.map(({ text }) => this.#keyOf(text));
+    const keys = uses.map(({ key }) => key);
     const args = uses.flatMap((use) => use.args);
     await this.#remote.optional(() => this.#connection.run(USE_LEASES, keys, args));
     return [];
@@ -146,9 +179,7 @@ export class RowStore<Row> {
   #planRenewal(): void {
     this.#renewal ??= idleTimer(() => {
       this.#renewal = undefined;
-      for (const { text, lease } of this.#held) {
-        void this.#uses.add({ text, args: ["renew", lease as string, NO_ROW, 0, 0, this.#leaseDuration] });
-      }
+      for (const holder of this.#held) void this.#send(holder, "renew", [NO_ROW, 0, 0, this.#leaseDuration]);
       if (this.#held.size > 0) this.#planRenewal();
     }, this.#leaseDuration / RENEWALS_PER_LEASE);
   }

@@ -56,6 +56,60 @@ test("names and ids of any text stay apart, and are invalidated", async () => {
   }
 });
 
+describe("spellings of one id", () => {
+  const lenient = () => ({ load: (id) => table.load(Number(id)), keys: table.keys });
+
+  test("are all invalidated by a write under any of them", async () => {
+    const [a, b] = await twoGuards(server, lenient());
+    const spellings = [7, "007", "+7"];
+    for (const [index, spelling] of [...spellings, " 7"].entries()) {
+      await a.getMany(spellings);
+      const { queries } = b.stats();
+      await b.getMany(spellings);
+      if (index === 0) expect([b.stats().queries, await rowKeys()]).toEqual([queries, [rowKey(7)]]);
+      await a.update(spelling, () => table.write(7, index + 2));
+      expect(await b.getMany(spellings)).toEqual(Array(3).fill({ id: 7, version: index + 2 }));
+    }
+  });
+
+  test("keep their own rows in Redis, and the hash stays small and expires", async () => {
+    const [a, b] = await twoGuards(server, { load: (id) => (id === "ANN" ? null : id) }, { negativeTtl: 60_000 });
+    const ids = ["ann", "Ann", "ANN", "ánn"];
+    for (const guard of [a, b]) expect(await guard.getMany(ids)).toEqual(["ann", "Ann", undefined, "ánn"]);
+    expect([b.stats().queries, await rowKeys()]).toEqual([0, [rowKey("ann")]]);
+    expect(await server.call("PTTL", rowKey("ann"))).toBeGreaterThan(400_000);
+    const padded = range(300, (spaces) => `ann${" ".repeat(spaces)}`);
+    for (const id of padded) expect(await a.get(id)).toBe(id);
+    expect(await server.call("HLEN", rowKey("ann"))).toBeLessThan(210);
+  });
+
+  test("are read from a key of their own too", async () => {
+    const separate = await guardOn(server, { load: () => "stored" }, { normalize: (id) => id });
+    await separate.getMany(["Ann", "Bob"]);
+    const guard = await guardOn(server, { load: () => "loaded" });
+    expect(await guard.get("Ann")).toBe("stored");
+    await guard.invalidate("Bob");
+    expect(await guard.get("Bob")).toBe("loaded");
+  });
+});
+
+test("lone hits mostly take a plain command, which trusts no row of another server and none that is due", async () => {
+  const guard = await guardOn(server, table, { maxRows: 0, staleWhileRevalidate: 0 });
+  await guard.getMany(range(100));
+  const scripts = async () => Number(/calls=(\d+)/.exec(await server.info("cmdstat_evalsha"))[1]);
+  await eventually(async () => {
+    const before = await scripts();
+    for (const id of range(50)) expect(await guard.get(id)).toEqual({ id, version: 1 });
+    expect((await scripts()) - before).toBeLessThan(50);
+  });
+  for (const id of range(50, (index) => 50 + index)) {
+    table.write(id, 2);
+    await server.call("HSET", rowKey(id), ...(id % 2 ? ["node", "0".repeat(32)] : ["refresh", 1, "expires", 1]));
+    await guard.get(0);
+    expect(await guard.get(id)).toEqual({ id, version: 2 });
+  }
+});
+
 test("a write of 30,000 ids reaches the other guard", async () => {
   const [a, b] = await twoGuards(server, table);
   const ids = range(30_000, (index) => `an-id-of-some-length-${index}`);
