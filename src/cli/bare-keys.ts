@@ -11,15 +11,27 @@ const DECORATIONS: [pattern: RegExp, sign: string][] = [
 function refuse(sign: string, example: string): never {
   throw new Error(
     `The lines ${sign}, such as ${JSON.stringify(example.slice(0, 60))}. ` +
-      "Export one bare key per line (psql -At, mysql -N), or pass --verbatim if these are the keys",
+      "Export one bare key per line (psql -At, mysql -N, cut -d, -f1), or pass --verbatim if these are the keys",
+  );
+}
+
+const SEPARATOR = /[,;\t]/;
+const COLUMN_NAMES = /^[\p{L}_ "]+([,;\t][\p{L}_ "]+)+$/u;
+
+/** Names above columns of values, which shows a table even in a pipe. */
+function isHeader(first: string, rows: string[]): boolean {
+  const columns = first.split(SEPARATOR).length;
+  return (
+    COLUMN_NAMES.test(first) && rows.every((row) => row.split(SEPARATOR).length >= columns && !COLUMN_NAMES.test(row))
   );
 }
 
 /** Judges a file by its first keys. The very first may be a header in another style, and is left out. */
-export function checkBareKeys(fileName: string, [, ...rows]: string[]): void {
+export function checkBareKeys(fileName: string, [first = "", ...rows]: string[]): void {
   for (const [pattern, sign] of rows.length >= 2 ? DECORATIONS : []) {
     if (rows.every((row) => pattern.test(row))) refuse(sign, rows[0] as string);
   }
-  const tableRow = /\.[ct]sv$/i.test(fileName) && rows.find((row) => /^"|[,;\t]/.test(row));
+  const isTable = /\.[ct]sv$/i.test(fileName) || (rows.length >= 2 && isHeader(first, rows));
+  const tableRow = isTable && rows.find((row) => row.startsWith('"') || SEPARATOR.test(row));
   if (tableRow) refuse("have columns or quotes", tableRow);
 }

@@ -4,7 +4,12 @@ import { getSystemErrorMap } from "node:util";
 export function causeOf(error: unknown): string {
   const { errno, message } = error as NodeJS.ErrnoException;
   const cause = (errno !== undefined && getSystemErrorMap().get(errno)?.[1]) || message;
-  return cause.replace(/\s*[\r\n]\s*/g, " ").replaceAll("errorRate", "--error-rate");
+  // The library speaks of its options, and the command of its flags.
+  return cause
+    .replace(/\s*[\r\n]\s*/g, " ")
+    .replaceAll("errorRate", "--error-rate")
+    .replace(/; use importFilter$/, "; leave out --format")
+    .replace(/(?<=start like a bloomery filter)$/, "; for another system's, pass --format");
 }
 
 export function aboutFile(name: string, error: unknown): Error {

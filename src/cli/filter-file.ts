@@ -8,6 +8,7 @@ import { isFile, openSource, type Source } from "./source.ts";
 
 const FORMATS = ["bloomery", "guava", "redisbloom"] as const;
 const FUNNELS: readonly Funnel[] = ["integer", "long", "stringUtf8", "unencodedChars", "byteArray"];
+const GUAVA_HEADER_BYTES = 6;
 
 export const FORMAT_OPTIONS = { format: TEXT, funnel: TEXT };
 export const FORMAT_HELP = `  --format NAME      bloomery (the default), guava (a writeTo stream) or redisbloom (joined BF.SCANDUMP data)
@@ -30,8 +31,8 @@ export function formatOption(values: Values, anyFunnel?: Funnel): Format {
   return { name, funnel };
 }
 
-async function readAll(source: Source): Promise<Uint8Array> {
-  const chunks: Uint8Array[] = [];
+async function readAll(source: Source): Promise<Buffer> {
+  const chunks: Buffer[] = [];
   for await (const chunk of source.chunks()) chunks.push(Buffer.from(chunk));
   return Buffer.concat(chunks);
 }
@@ -49,16 +50,23 @@ function streamOf(source: Source): ReadableStream<Uint8Array> {
   return new ReadableStream({ pull, cancel: () => void chunks.return() }, { highWaterMark: 0 });
 }
 
+/** A stream may go on after a filter, but a file that does is damaged, or is several files joined. */
+async function readGuava(bytes: Buffer, funnel: Funnel): Promise<Filter> {
+  const filter = (await loadInterop()).GuavaFilter.import(bytes, { funnel });
+  const extra = bytes.length - GUAVA_HEADER_BYTES - 8 * bytes.readInt32BE(2);
+  if (extra > 0) throw new Error(`Cannot import the Guava filter: ${extra} more bytes follow its end`);
+  return filter;
+}
+
 /** "-" is standard input. */
 export async function readFilter(path: string, format: Format = { name: "bloomery" }): Promise<Filter> {
   const source = await openSource(path);
   return onFile(source.name, async () => {
     if (format.name !== "bloomery") {
-      const { GuavaFilter, RedisBloomFilter } = await loadInterop();
       const bytes = await readAll(source);
       return format.name === "guava"
-        ? GuavaFilter.import(bytes, { funnel: format.funnel })
-        : RedisBloomFilter.import(bytes);
+        ? readGuava(bytes, format.funnel)
+        : (await loadInterop()).RedisBloomFilter.import(bytes);
     }
     if (path !== "-" && isFile(source)) {
       // A Bloom filter, the usual kind and the largest, loads with no second copy in memory.
@@ -70,12 +78,6 @@ export async function readFilter(path: string, format: Format = { name: "bloomer
     }
     return importFilter(await readAll(source));
   });
-}
-
-export async function readBloomFilter(path: string): Promise<BloomFilter> {
-  const filter = await readFilter(path);
-  if (filter instanceof BloomFilter) return filter;
-  throw new Error(`${path}: holds a ${filter.info().kind} filter, and this command needs a bloom filter`);
 }
 
 export function writeFilter(path: string, filter: Filter): Promise<void> {

@@ -1,5 +1,5 @@
 // The files of keys that a command reads.
-import { statSync } from "node:fs";
+import { fstatSync, statSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import type { Lines } from "../index.ts";
 import { FLAG, TEXT, textOption, type Values } from "./command.ts";
@@ -38,14 +38,14 @@ export class Input {
     return this.#sources.every(isFile);
   }
 
-  /** Refuses to write a filter over the keys that it is made from. */
+  /** Refuses an output that would replace the keys, or be read back without end. "-" is standard output. */
   protect(output: string): void {
-    const stats = output === "-" ? undefined : statSync(output, { throwIfNoEntry: false });
+    const stats = output === "-" ? fstatSync(1) : statSync(output, { throwIfNoEntry: false });
     if (
       stats?.isFile() &&
       this.#sources.some((source) => source.stats.ino === stats.ino && source.stats.dev === stats.dev)
     ) {
-      throw new Error(`${output}: is also an input, and would be overwritten`);
+      throw new Error(`${output === "-" ? "standard output" : output}: is also an input; write to another file`);
     }
   }
 

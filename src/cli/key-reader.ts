@@ -1,6 +1,7 @@
 // Turns one input's chunks into batches of keys.
 import { LineSplitter, type Lines } from "../index.ts";
 import { checkBareKeys } from "./bare-keys.ts";
+import { MarkRemover } from "./joined-files.ts";
 
 // `checkBareKeys` looks at the first keys, as soon as there are a few.
 const MIN_SAMPLE_KEYS = 4;
@@ -14,6 +15,7 @@ export interface TextOptions {
 export class KeyReader {
   readonly #name: string;
   readonly #splitter = new LineSplitter();
+  readonly #marks = new MarkRemover();
   readonly #decoder: TextDecoder | undefined;
   /** The first keys, until they have been checked. */
   #sample: string[] | undefined;
@@ -26,17 +28,17 @@ export class KeyReader {
     this.#sample = verbatim ? undefined : [];
   }
 
-  push(chunk: Uint8Array): Generator<Lines, void> {
-    return this.#checked(this.#splitter.push(this.#toUtf8(chunk, true)));
+  push(chunk: Buffer, isLast = false): Generator<Lines, void> {
+    return this.#checked(this.#splitter.push(this.#marks.push(this.#toUtf8(chunk, !isLast), isLast)));
   }
 
   *end(): Generator<Lines, void> {
-    yield* this.#checked(this.#splitter.push(this.#toUtf8(new Uint8Array(0), false)));
+    yield* this.push(Buffer.alloc(0), true);
     yield* this.#checked(this.#splitter.end());
     this.#checkSample();
   }
 
-  #toUtf8(chunk: Uint8Array, stream: boolean): Uint8Array {
+  #toUtf8(chunk: Buffer, stream: boolean): Buffer {
     if (!this.#decoder) return chunk;
     const text = this.#decoder.decode(chunk, { stream });
     // A byte-order mark of another encoding, as this one reads it.

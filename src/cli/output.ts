@@ -3,6 +3,7 @@ import {
   constants,
   existsSync,
   fstatSync,
+  fsyncSync,
   realpathSync,
   rmSync,
   type Stats,
@@ -30,6 +31,11 @@ export function print(data: string | Uint8Array): Promise<void> {
       process.stdout.write(data, (error) => (error ? reject(error) : resolve())),
     );
   });
+}
+
+/** Resolves once what was printed to a file is on its disk. */
+export function flushOutput(): Promise<void> {
+  return onFile("standard output", () => (printsToFile ? fsyncSync(1) : undefined));
 }
 
 /** Fails now, instead of after a long build, if `writeWhole` could not write there. */

@@ -22,12 +22,12 @@ export interface Source {
   name: string;
   stats: Stats;
   /** A chunk is valid until the next is taken. */
-  chunks(): Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+  chunks(): Iterable<Buffer> | AsyncIterable<Buffer>;
 }
 
 /** A source that can be read more than once. */
 export interface FileSource extends Source {
-  chunks(): Iterable<Uint8Array>;
+  chunks(): Iterable<Buffer>;
 }
 
 export function isFile(source: Source): source is FileSource {
@@ -35,7 +35,7 @@ export function isFile(source: Source): source is FileSource {
 }
 
 /** With a null `position` it reads from the descriptor's own offset, and moves that. */
-function* readChunks(descriptor: number, position: number | null): Generator<Uint8Array, void> {
+function* readChunks(descriptor: number, position: number | null): Generator<Buffer, void> {
   const buffer = Buffer.allocUnsafeSlow(CHUNK_BYTES);
   for (let at = position; ; ) {
     const length = readSync(descriptor, buffer, 0, CHUNK_BYTES, at);
@@ -45,7 +45,7 @@ function* readChunks(descriptor: number, position: number | null): Generator<Uin
   }
 }
 
-function* readFile(path: string): Generator<Uint8Array, void> {
+function* readFile(path: string): Generator<Buffer, void> {
   const descriptor = openSync(path, "r");
   try {
     yield* readChunks(descriptor, null);
@@ -55,7 +55,7 @@ function* readFile(path: string): Generator<Uint8Array, void> {
 }
 
 /** A redirected file may have been read in part already, as in `{ read header; bloomery build; } < file`. */
-function redirectedFile(size: number): () => Iterable<Uint8Array> {
+function redirectedFile(size: number): () => Iterable<Buffer> {
   let start: number | undefined;
   return function* () {
     if (start !== undefined) return yield* readChunks(0, start);

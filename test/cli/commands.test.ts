@@ -8,12 +8,13 @@ import { asLines, folderWith } from "./run.ts";
 const ids = range(60_000, (index) => 1e9 + index);
 const idsFile = { "ids.txt": asLines(ids) };
 
-test("build writes what the library would, from files, a redirect or both", () => {
+test("build writes what the library would, from files, a redirect or a pipe", () => {
   const folder = folderWith({ ...idsFile, a: ids.slice(0, 9).join("\n"), b: `\ufeff${asLines(ids.slice(9))}` });
   const script = `bloomery build ids.txt -o 1 && bloomery build a b > 2 && bloomery build a - -o 3 < b &&
-    { echo header; cat ids.txt; } > headed && { read -r _; bloomery build -o 4; } < headed`;
+    { echo header; cat ids.txt; } > headed && { read -r _; bloomery build -o 4; } < headed &&
+    cat ids.txt | bloomery build -o 5`;
   expect(folder.shell(script)).toEqual({ status: 0, stdout: "", stderr: "" });
-  for (const name of "1234") expect(sameBytes(folder.read(name), BloomFilter.from(ids).export()), name).toBe(true);
+  for (const name of "12345") expect(sameBytes(folder.read(name), BloomFilter.from(ids).export()), name).toBe(true);
 });
 
 test.each(["bloom", "cuckoo", "fuse"])("a %s filter is built from a file or a pipe, and queried", (kind) => {
@@ -65,6 +66,18 @@ test("merge gives the bytes of a single build, or says how to build parts", () =
   expect(folder.list()).not.toContain("all");
 });
 
+test("merge unites Guava filters, and names a kind that does not merge", () => {
+  const folder = folderWith({ a: asLines(ids.slice(0, 100)), b: asLines(ids.slice(100, 300)) });
+  const build = "bloomery build --format guava --funnel long --capacity 300";
+  folder.shell(`${build} a -o 1; ${build} b -o 2; ${build} a b -o both; bloomery build a --kind fuse -o fuse`);
+  expect(folder.run("merge 1 2 --format guava -o merged").status).toBe(0);
+  expect(sameBytes(folder.read("merged"), folder.read("both"))).toBe(true);
+  expect(folder.run("merge fuse fuse -o out").stderr).toContain("fuse: holds a fuse filter");
+  expect(folder.shell("cat 1 2 | bloomery query - b --format guava --funnel long").stderr).toContain("bytes follow");
+  expect(folder.run("info fuse --format guava").stderr).toContain("leave out --format");
+  expect(folder.run("info 1").stderr).toContain("pass --format");
+});
+
 test("info and plan print for people or as JSON", () => {
   const folder = folderWith({ filter: BloomFilter.from(ids).export() });
   expect(folder.run("info filter").stdout).toMatch(/kind +bloom\ncapacity +60,000\n.*error rate +1%\n/s);
@@ -93,6 +106,7 @@ test.each([
   ["build keys --kind fuse --capacity 5", "--capacity does not apply"],
   ["build keys --format guava", "needs --funnel"],
   ["build keys --format guava --funnel long", "keys: "],
+  ["build keys --format guava --funnel stringUtf8 --capacity 5", "far exceed --capacity 5"],
   ["build keys --funnel long", "--funnel does not apply"],
   ["build keys --encoding klingon", "klingon"],
   ["build missing", "missing: no such file or directory"],

@@ -1,5 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { MarkRemover } from "../../src/cli/joined-files.ts";
 import { BloomFilter } from "../../src/index.ts";
 import { range, sameBytes } from "../support/keys.ts";
 import { asLines, folderWith } from "./run.ts";
@@ -36,6 +37,7 @@ test.each([
   [/in quotes/, 'id\r\n"1"\r\n"2"\r\n', ""],
   [/end in a separator/, "1;;\n2;;\n3;;\n4;;\n", ""],
   [/decimal point/, "id\n1001.0\n1002.0\n", ""],
+  [/have columns/, "id,Remarks\n1001,checked\n1002,\n", ""],
   [/padded/, " id \n----\n  1\n  2\n(2 rows)\n", ""],
   [/padded/, "+----+\n| id |\n+----+\n|  1 |\n+----+\n", ""],
   [/Line 2 is longer than the limit of 16 MiB/, `a\n${"k".repeat(17 << 20)}`, ""],
@@ -59,6 +61,24 @@ test("a .csv file must be one column with no quotes", () => {
   for (const name of ["wide.csv", "some.csv"])
     expect(folder.run(`build ${name}`).stderr).toContain("columns or quotes");
   expect(folder.run("build ids.csv pairs -o out").status).toBe(0);
+});
+
+test("files joined by cat give the filter of the files", () => {
+  const folder = folderWith({ a: windows, b: "\ufeffx\n\uff21\ufeff\n" });
+  expect(folder.shell("cat a b a | bloomery build -o joined && bloomery build a b a -o apart").status).toBe(0);
+  expect(sameBytes(folder.read("joined"), folder.read("apart"))).toBe(true);
+  expect(BloomFilter.import(folder.read("joined")).containsMany(["x", "\uff21\ufeff"])).toEqual(Uint8Array.of(1, 1));
+});
+
+test("byte-order marks go wherever the chunks are cut", () => {
+  const bytes = Buffer.from("\ufeffa\n\ufeff\ufeffb\ufeff\n\uff21\n\ufefe");
+  for (const [first, second] of range(bytes.length ** 2, (index) => [index % bytes.length, index / bytes.length])) {
+    const remover = new MarkRemover();
+    const chunks = [bytes.subarray(0, first), bytes.subarray(first).subarray(0, second)];
+    chunks.push(bytes.subarray(first + chunks[1].length));
+    const parts = chunks.map((chunk, index) => remover.push(chunk, index === 2));
+    expect(`${Buffer.concat(parts)}`).toBe("a\nb\ufeff\n\uff21\n\ufefe");
+  }
 });
 
 test("--verbatim takes quotes as part of the keys", () => {

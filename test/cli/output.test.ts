@@ -48,3 +48,18 @@ test.each(["dedupe keys", "query filter keys --absent"])("%s ends quietly on a c
     stderr: "",
   });
 });
+
+test.each(["--capacity 100", "--kind fuse", ""])("a pipe with no keys replaces no filter (%s)", (flags) => {
+  const folder = folderWith({ filter: "old" });
+  const { status, stderr } = folder.shell(`false | bloomery build -o filter ${flags}`);
+  expect([status, stderr, `${folder.read("filter")}`]).toEqual([2, expect.stringContaining("has no keys"), "old"]);
+  folder.run(`build -o filter --allow-empty ${flags}`);
+  expect(JSON.parse(folder.run("info filter --json").stdout).count).toBe(0);
+});
+
+test.each(["dedupe keys", "query filter --absent < keys"])("%s does not append to its own input", (args) => {
+  const folder = folderWith({ keys, filter: BloomFilter.from([]).export() });
+  const { stderr } = folder.shell(`ulimit -f 20000; bloomery ${args} >> keys`);
+  expect(stderr).toContain("standard output: is also an input");
+  expect(folder.read("keys").length).toBe(keys.length);
+});

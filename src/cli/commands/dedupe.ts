@@ -3,9 +3,9 @@ import { setTimeout } from "node:timers/promises";
 import { BloomFilter } from "../../index.ts";
 import { type Command, numberOption, TEXT, textOption, type Values } from "../command.ts";
 import { causeOf } from "../failure.ts";
-import { readBloomFilter, writeFilter } from "../filter-file.ts";
+import { readFilter, writeFilter } from "../filter-file.ts";
 import { ENCODING_HELP, Input } from "../input.ts";
-import { checkOutput, print } from "../output.ts";
+import { checkOutput, flushOutput, print } from "../output.ts";
 import { cleanUpOnSignal } from "../signals.ts";
 
 const DEFAULT_ERROR_RATE = 1e-9;
@@ -18,8 +18,9 @@ async function openFilter(values: Values, input: Input, state: string | undefine
   const errorRate = numberOption(values, "error-rate");
   const capacity = numberOption(values, "capacity");
   if (state !== undefined && existsSync(state)) {
-    const filter = await readBloomFilter(state);
-    const saved = filter.info().errorRate;
+    const filter = await readFilter(state);
+    const { kind, errorRate: saved } = filter.info();
+    if (!(filter instanceof BloomFilter)) throw new Error(`${state}: holds a ${kind} filter, not a bloom filter`);
     if (saved > (errorRate ?? DEFAULT_ERROR_RATE)) {
       throw new Error(
         `${state}: was made with --error-rate ${saved}; pass that to accept it, or start a new state file`,
@@ -58,6 +59,7 @@ Examples:
     if (state === "-") throw new Error("--state must be a file");
     // Lines are only compared with each other, so quotes and padding do no harm.
     const input = await Input.open(paths, { ...values, verbatim: true });
+    input.protect("-");
     if (state !== undefined) {
       await checkOutput(state);
       input.protect(state);
@@ -71,7 +73,8 @@ Examples:
     // Ctrl-C in a pipeline also ends the input, so the signal and the end may both ask for this.
     let saving: Promise<void> | undefined;
     const save = async (): Promise<void> => {
-      if (state !== undefined) saving ??= writeFilter(state, filter);
+      // A power cut must not leave lines in the state that never reached the disk.
+      if (state !== undefined) saving ??= flushOutput().then(() => writeFilter(state, filter));
       await saving;
     };
     cleanUpOnSignal(async () => {

@@ -25,6 +25,7 @@ Examples:
       throw new Error("The filter and the keys cannot both come from standard input");
     }
     const input = await Input.open(paths, values);
+    input.protect("-");
     const filter = await readFilter(filterPath, formatOption(values));
     let status = 1;
     await input.each(
