@@ -83,3 +83,10 @@ export function listOffsets(head: Redisson, count: usize, bits: u32, hashes: u32
     }
   }
 }
+
+/** The length of a bitmap without the zeros at its end. */
+export function trimmedLength(start: usize, length: usize): usize {
+  while (length >= 16 && !v128.any_true(v128.load(start + length - 16))) length -= 16;
+  while (length > 0 && load<u8>(start + length - 1) == 0) length--;
+  return length;
+}

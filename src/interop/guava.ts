@@ -10,7 +10,7 @@ import { MAX_FILTER_BYTES } from "../memory/region.ts";
 import { checkChoice, type Encoding } from "./encoding.ts";
 import { estimate, type ForeignInfo, JavaFilter } from "./java-filter.ts";
 import { logOfRate, optimalBits } from "./logarithm.ts";
-import { checkStored, damaged, refuseNative } from "./saved.ts";
+import { checkStored, damaged, refuseNative, wasDecodedAsText } from "./saved.ts";
 import { keepSurrogate, replaceSurrogate } from "./surrogates.ts";
 import { type JavaExports, javaTable, type Table } from "./table.ts";
 
@@ -87,6 +87,7 @@ function readShape(stream: Uint8Array, funnel: Funnel): Shape {
   if (hashes === 0 || words < 1) damaged("Guava", `it has ${hashes} hashes and ${words} words`);
   const length = HEADER_BYTES + 8 * words;
   if (stream.length < length) damaged("Guava", `it is cut short after ${stream.length} of ${length} bytes`);
+  if (stream.length > length && wasDecodedAsText(stream)) damaged("Guava", "it was spoiled by being read as text");
   if (8 * words > MAX_FILTER_BYTES) damaged("Guava", `it is larger than ${MAX_FILTER_BYTES} bytes`);
   return new Shape(funnel, strategy, 64 * words, hashes);
 }

@@ -5,3 +5,4 @@ export type { RedisBloomOptions } from "./redisbloom-chain.ts";
 export { RedissonFilter, type RedissonImportOptions, type RedissonInfo, type RedissonOptions } from "./redisson.ts";
 export type { Codec, CodecOptions } from "./redisson-codec.ts";
 export type { RedissonConfig } from "./redisson-config.ts";
+export type { SizeOptions } from "./saved.ts";

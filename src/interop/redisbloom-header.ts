@@ -70,7 +70,7 @@ function readLink(fields: DataView, index: number): ChainLink {
   // The next link is sized from this one's capacity, so a false one would allocate without bound.
   const fitting = (2 * bits) / Math.max(bitsPerKeyFor(errorRate, Math.log), 1 / 64);
   check(capacity > 0 && capacity <= Math.max(fitting, 1), `capacity ${capacity} in ${bits} bits`);
-  check(count <= Number.MAX_SAFE_INTEGER, `${count} items`);
+  check(count <= Math.max(capacity, bits), `${count} items in ${bits} bits`);
   return { bytes, modulus, hashes, capacity, count, errorRate, bitsPerKey, exponent };
 }
 
@@ -92,9 +92,7 @@ export function readHeader(dump: Uint8Array): Chain {
   need(headerBytes(linkCount));
   const links = Array.from({ length: linkCount }, (_, index) => readLink(fields, index));
   const count = fields.getBigUint64(0, true);
-  if (count > Number.MAX_SAFE_INTEGER || count !== BigInt(totalCount(links))) {
-    refuse(`it counts ${count} items, and its links ${totalCount(links)}`);
-  }
+  if (Number(count) !== totalCount(links)) refuse(`it counts ${count} items, and its links ${totalCount(links)}`);
   if (totalBytes(links) > MAX_FILTER_BYTES) refuse(`it is larger than ${MAX_FILTER_BYTES} bytes`);
   return new Chain(options, expansion, links);
 }

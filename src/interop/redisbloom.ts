@@ -18,7 +18,7 @@ import {
   WIDE_HASH,
 } from "./redisbloom-chain.ts";
 import { headerBytes, MAX_LINKS, readDump, totalCount, writeHeader } from "./redisbloom-header.ts";
-import { checkStored } from "./saved.ts";
+import { checkMaxBytes, checkStored, damaged, defaultMaxBytes, type SizeOptions } from "./saved.ts";
 import { type ForeignExports, Table, totalBytes } from "./table.ts";
 
 /** What a `RedisBloomFilter` reports about itself. `count` is exactly what `BF.CARD` gives. */
@@ -57,6 +57,8 @@ export class RedisBloomFilter extends WritableFilter {
   readonly #options: number;
   readonly #expansion: number;
   readonly #table: Table<RedisBloomExports, ChainLink>;
+  /** Undefined where a dump, and not the caller, chose the expansion. */
+  #maxBytes: number | undefined = Infinity;
 
   /** An empty filter, as `BF.RESERVE` makes it in RedisBloom 8. */
   constructor(options?: RedisBloomOptions);
@@ -74,10 +76,14 @@ export class RedisBloomFilter extends WritableFilter {
   }
 
   /** Opens the data of every `BF.SCANDUMP` reply, joined in order. Damaged bytes are a `CorruptFilterError`. */
-  static import(bytes: Uint8Array | ArrayBuffer): RedisBloomFilter {
+  static import(bytes: Uint8Array | ArrayBuffer, options: SizeOptions = {}): RedisBloomFilter {
     const dump = checkStored("bytes", bytes);
+    const maxBytes = checkMaxBytes(checkOptions(options, ["maxBytes"]));
     const chain = readDump(dump);
+    if (totalBytes(chain.links) > (maxBytes ?? Infinity))
+      damaged("RedisBloom", `it is larger than maxBytes ${maxBytes}`);
     const filter = new RedisBloomFilter(chain);
+    filter.#maxBytes = maxBytes;
     filter.#table.payload.set(dump.subarray(headerBytes(chain.links.length)));
     return filter;
   }
@@ -144,7 +150,17 @@ export class RedisBloomFilter extends WritableFilter {
 
   /** An independent copy. */
   clone(): RedisBloomFilter {
-    return RedisBloomFilter.import(this.export());
+    const { options, expansion, links } = this.#chain;
+    const copy = new RedisBloomFilter(
+      new Chain(
+        options,
+        expansion,
+        links.map((link) => ({ ...link })),
+      ),
+    );
+    copy.#maxBytes = this.#maxBytes;
+    copy.#table.payload.set(this.#table.payload);
+    return copy;
   }
 
   /** With the count of the newest link, which the kernel keeps, brought up to date. */
@@ -165,8 +181,12 @@ export class RedisBloomFilter extends WritableFilter {
       throw new FilterFullError(`The filter is full: its rate cannot be halved for link ${links.length + 1}`);
     }
     const link = newLink(options, capacity * expansion, errorRate / 2);
-    if (totalBytes([...links, link]) > MAX_FILTER_BYTES) {
-      throw new FilterFullError(`The filter is full: its next link would take it past ${MAX_FILTER_BYTES} bytes`);
+    const maxBytes = Math.min(this.#maxBytes ?? defaultMaxBytes(totalBytes(links)), MAX_FILTER_BYTES);
+    if (totalBytes(links) + link.bytes > maxBytes) {
+      const cure = maxBytes < MAX_FILTER_BYTES ? "; import it with a larger maxBytes" : "";
+      throw new FilterFullError(
+        `The filter is full: at expansion ${expansion}, its next link would take it past ${maxBytes} bytes${cure}`,
+      );
     }
     try {
       this.#table.append(link, roomIn(link));

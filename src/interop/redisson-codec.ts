@@ -17,6 +17,7 @@ export interface CodecOptions {
 
 export interface RedissonExports extends JavaExports {
   listOffsets(head: number, count: number, bits: number, hashes: number): void;
+  trimmedLength(start: number, length: number): number;
 }
 
 export const redissonKernel: Kernel<RedissonExports> = { source };

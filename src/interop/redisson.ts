@@ -1,8 +1,8 @@
 import { checkOptions } from "../arguments.ts";
 import { estimate, type ForeignInfo, JavaFilter } from "./java-filter.ts";
-import { type Codec, type CodecOptions, encodingFor, redissonKernel } from "./redisson-codec.ts";
+import { type Codec, type CodecOptions, encodingFor, type RedissonExports, redissonKernel } from "./redisson-codec.ts";
 import { Layout, layoutFor, type RedissonConfig, readLayout } from "./redisson-config.ts";
-import { checkStored, damaged } from "./saved.ts";
+import { checkMaxBytes, checkStored, damaged, defaultMaxBytes, type SizeOptions } from "./saved.ts";
 import { javaTable, type Table } from "./table.ts";
 
 /** The options of a `RedissonFilter`. */
@@ -14,7 +14,7 @@ export interface RedissonOptions extends CodecOptions {
 }
 
 /** The options of `RedissonFilter.import`. */
-export interface RedissonImportOptions extends CodecOptions {
+export interface RedissonImportOptions extends CodecOptions, SizeOptions {
   /** The fields of the hash at `{name}:config`, as HGETALL gives them. */
   config: Readonly<Record<string, string | number>> | ReadonlyMap<string, string>;
 }
@@ -33,18 +33,30 @@ export function redissonInfo(layout: Layout, { codec, integers }: CodecOptions, 
   return { kind: "redisson", capacity, bytes, errorRate, ...statistics, codec, ...(integers && { integers }) };
 }
 
-function checkBitmap(bitmap: Uint8Array, bits: number): void {
+function checkBitmap(bitmap: Uint8Array, bits: number, maxBytes = defaultMaxBytes(bitmap.length)): void {
   const lastByte = Math.floor(bits / 8);
   if (bitmap.length > Math.ceil(bits / 8) || (bitmap[lastByte] ?? 0) & (0xff >> (bits % 8))) {
     damaged("Redisson", `its bitmap of ${bitmap.length} bytes runs past the ${bits} bits that its config gives`);
   }
+  if (bits > 8 * maxBytes) {
+    const asked = `its config asks for ${Math.ceil(bits / 8)} bytes, and its bitmap has ${bitmap.length}`;
+    damaged("Redisson", `${asked}; if that is right, pass a maxBytes that allows it`);
+  }
+}
+
+/**
+ * A bitmap ends at its last set bit, so its length alone cannot show that a part is missing. But
+ * each key has a bit at a random place, and these would not all miss the end by chance.
+ */
+function isCutShort(bitmapBytes: number, { bits, hashes }: Layout, setBits: number): boolean {
+  return ((8 * bitmapBytes) / bits) ** (setBits / hashes) < 2 ** -60;
 }
 
 /** Redisson's `RBloomFilter`, bit for bit. It does not grow: past `capacity` its rate climbs. */
 export class RedissonFilter extends JavaFilter {
   readonly #layout: Layout;
   readonly #codec: CodecOptions;
-  readonly #table: Table;
+  readonly #table: Table<RedissonExports>;
   /** A string in Redis never gets shorter, even if it ends in zeros. */
   #importedBytes = 0;
 
@@ -74,12 +86,16 @@ export class RedissonFilter extends JavaFilter {
    */
   static import(bitmap: Uint8Array | ArrayBuffer | null, options: RedissonImportOptions): RedissonFilter {
     const bytes = bitmap === null ? new Uint8Array() : checkStored("bitmap", bitmap);
-    const { config, ...codec } = checkOptions(options, ["config", "codec", "integers"]);
+    const { config, codec, integers } = checkOptions(options, ["config", "codec", "integers", "maxBytes"]);
     const layout = readLayout(config);
-    checkBitmap(bytes, layout.bits);
-    const filter = new RedissonFilter(codec, layout);
+    checkBitmap(bytes, layout.bits, checkMaxBytes(options));
+    const filter = new RedissonFilter({ codec, integers }, layout);
     filter.#table.payload.set(bytes);
     filter.#importedBytes = bytes.length;
+    if (8 * bytes.length < layout.bits && bytes.length > 0 && isCutShort(bytes.length, layout, filter.#setBits())) {
+      filter.dispose();
+      damaged("Redisson", `its bitmap is cut short after ${bytes.length} bytes, or its config is of a larger filter`);
+    }
     return filter;
   }
 
@@ -90,19 +106,26 @@ export class RedissonFilter extends JavaFilter {
 
   /** The bitmap as Redis holds it, which ends at the last byte that has a bit set. */
   export(): Uint8Array {
-    const { payload } = this.#table;
-    let length = payload.length;
-    while (length > this.#importedBytes && payload[length - 1] === 0) length--;
-    return payload.slice(0, length);
+    const { engine, payload } = this.#table;
+    const used = engine.exports.trimmedLength(payload.byteOffset, payload.length);
+    return payload.slice(0, Math.max(used, this.#importedBytes));
   }
 
   /** `count` is Redisson's `count()`. */
   info(): RedissonInfo {
-    return redissonInfo(this.#layout, this.#codec, this.#table.census()[0] as number);
+    return redissonInfo(this.#layout, this.#codec, this.#setBits());
   }
 
   /** An independent copy. */
   clone(): RedissonFilter {
-    return RedissonFilter.import(this.export(), { ...this.#codec, config: this.config });
+    const { payload } = this.#table;
+    const copy = new RedissonFilter(this.#codec, this.#layout);
+    copy.#table.payload.set(payload);
+    copy.#importedBytes = this.#importedBytes;
+    return copy;
+  }
+
+  #setBits(): number {
+    return this.#table.census()[0] as number;
   }
 }

@@ -1,6 +1,23 @@
 // What the readers of the three formats share.
-import { checkBytes, reject } from "../arguments.ts";
+import { checkBytes, checkInteger, reject } from "../arguments.ts";
 import { CorruptFilterError } from "../errors.ts";
+
+/** The limit on what an import may allocate. */
+export interface SizeOptions {
+  /**
+   * The size that the filter must not pass, which may be `Infinity`. A header can ask for any
+   * size, so by default one step may reach 16 MiB, or 64 times the bytes that are there.
+   */
+  maxBytes?: number | undefined;
+}
+
+export function checkMaxBytes({ maxBytes }: SizeOptions): number | undefined {
+  return maxBytes === undefined || maxBytes === Infinity ? maxBytes : checkInteger("maxBytes", maxBytes, 1);
+}
+
+export function defaultMaxBytes(heldBytes: number): number {
+  return Math.max(16 << 20, 64 * heldBytes);
+}
 
 export function damaged(system: string, cause: string): never {
   throw new CorruptFilterError(`Cannot import the ${system} filter: ${cause}`);
@@ -17,5 +34,16 @@ export function checkStored(name: string, value: unknown): Uint8Array {
 export function refuseNative(system: string, bytes: Uint8Array): void {
   if (bytes[0] === 0x89 && bytes[1] === 0x42 && bytes[2] === 0x4c && bytes[3] === 0x4d) {
     damaged(system, "the bytes hold one of bloomery's own filters; use importFilter");
+  }
+}
+
+/** Decoding turns most bytes into U+FFFD, so what results is longer, and is UTF-8 as no filter is. */
+export function wasDecodedAsText(bytes: Uint8Array): boolean {
+  try {
+    return new TextDecoder("utf-8", { fatal: true })
+      .decode(bytes.subarray(0, 1 << 16), { stream: true })
+      .includes("\ufffd");
+  } catch {
+    return false;
   }
 }

@@ -140,7 +140,7 @@ export class LiveRedisBloomFilter extends LiveFilter {
   async pull(): Promise<RedisBloomFilter> {
     for (let attempt = 0; attempt < PULL_ATTEMPTS; attempt++) {
       const chunks = await this.#dump();
-      if (chunks) return RedisBloomFilter.import(Buffer.concat(chunks));
+      if (chunks) return RedisBloomFilter.import(Buffer.concat(chunks), { maxBytes: Infinity });
     }
     throw new Error(`The filter "${this.key}" was replaced during each of ${PULL_ATTEMPTS} attempts to pull it`);
   }

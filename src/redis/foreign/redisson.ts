@@ -86,7 +86,7 @@ export class LiveRedissonFilter extends LiveFilter {
       const size = Math.min(PIECE_BYTES, length - at);
       bitmap.set((await this.#run(known, scripts.readRange, [at, at + size - 1], size)) as Uint8Array, at);
     }
-    return RedissonFilter.import(bitmap, { ...this.#codec, config });
+    return RedissonFilter.import(bitmap, { ...this.#codec, config, maxBytes: Infinity });
   }
 
   /** Replaces the bitmap and the config in one step, or creates them. Keys that only the old filter held are gone. */
