@@ -9,7 +9,7 @@ const SETTING_FIELDS = 3;
 const STAGE_FIELDS = 4;
 // Both are far above what any options lead to. They bound the work that a crafted file can ask for.
 const MAX_PROBES = 32;
-const MAX_STAGES = 64;
+export const MAX_STAGES = 64;
 
 export function headerOf({ settings, stages }: Chain): Header {
   const { seed, errorRate, grow, maxBytes } = settings;

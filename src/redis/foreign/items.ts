@@ -6,13 +6,18 @@ import { LINE_FEED, type Lines } from "../../keys/lines.ts";
 
 export type Item = string | Uint8Array;
 
-const ITEMS_PER_CALL = 1024;
+export const ITEMS_PER_CALL = 1024;
 const BYTES_PER_CALL = 1 << 18;
 
-function itemOf(key: unknown, position: number): Item {
+/** One `length` for both types would crash Node 20's optimizer. */
+export function lengthOf(item: Item): number {
+  return typeof item === "string" ? item.length : item.byteLength;
+}
+
+export function itemOf(key: unknown, position?: number): Item {
   if (typeof key === "bigint" || Number.isSafeInteger(key)) return `${key}`;
-  if (typeof key !== "string" && !isBytes(key)) rejectKey(key, `keys[${position}]`);
-  if (key.length > MAX_KEY_BYTES) reject(RangeError, "key length", `at most ${MAX_KEY_BYTES} bytes`, key.length);
+  if (typeof key !== "string" && !isBytes(key)) rejectKey(key, position === undefined ? "key" : `keys[${position}]`);
+  if (lengthOf(key) > MAX_KEY_BYTES) reject(RangeError, "key length", `at most ${MAX_KEY_BYTES} bytes`, lengthOf(key));
   // The caller may change its bytes before they are sent.
   return typeof key === "string" ? key : new Uint8Array(key);
 }
@@ -41,7 +46,7 @@ export function callsFor(keys: Batch): Item[][] {
       room = BYTES_PER_CALL;
     }
     call.push(item);
-    room -= item.length;
+    room -= lengthOf(item);
   };
   for (const key of keys instanceof KeySource ? [keys] : keys) {
     if (key instanceof KeySource) for (const line of itemsOfLines(key as Lines)) take(line);

@@ -1,8 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { reject } from "../../arguments.ts";
+import { ignore, MAX_DELAY } from "../../async/time.ts";
 import type { Batch } from "../../keys/batch.ts";
 import type { Key } from "../../keys/key.ts";
-import { Connection, MAX_DELAY, type RedisClient } from "../connection.ts";
+import { Connection, type RedisClient } from "../connection.ts";
 
 /** The option that both kinds of live filter have. */
 export interface LiveOptions {
@@ -14,6 +15,11 @@ export interface LiveOptions {
 const IN_FLIGHT = 16;
 /** An upload that its process abandoned is removed after this many milliseconds. */
 export const UPLOAD_TTL = 600_000;
+
+/** The deadline for a call that moves this many bytes: a second more for each megabyte. */
+export function timeoutFor({ timeout }: Connection, bytes: number): number {
+  return Math.min(MAX_DELAY, timeout + Math.ceil(bytes / 1000));
+}
 
 /** Other systems work out their key names from the whole name, so the client's prefix is made part of it. */
 class FullKeyConnection extends Connection {
@@ -33,14 +39,14 @@ class FullKeyConnection extends Connection {
 export async function pipeline<Result>(
   count: number,
   send: (index: number) => Promise<Result>,
-  receive: (result: Result, index: number) => void = () => {},
+  receive: (result: Result, index: number) => void,
 ): Promise<void> {
   const waiting: Promise<Result>[] = [];
   for (let index = 0; index < count; index++) {
     while (waiting.length < IN_FLIGHT && index + waiting.length < count) {
       const reply = send(index + waiting.length);
       // It may fail while an earlier one is awaited, or after the batch has failed.
-      reply.catch(() => {});
+      reply.catch(ignore);
       waiting.push(reply);
     }
     receive(await (waiting.shift() as Promise<Result>), index);
@@ -124,10 +130,5 @@ export abstract class LiveFilter {
   protected get connection(): Connection {
     if (!this.#connection) throw new TypeError("This filter has been closed");
     return this.#connection;
-  }
-
-  /** @internal The deadline for a call that moves this many bytes: a second more for each megabyte. */
-  protected timeoutFor(bytes: number): number {
-    return Math.min(MAX_DELAY, this.connection.timeout + Math.ceil(bytes / 1000));
   }
 }

@@ -1,25 +1,20 @@
 import { checkBoolean, checkOptions, reject } from "../../arguments.ts";
-import { FilterFullError, IncompatibleFilterError } from "../../errors.ts";
+import { Batcher } from "../../async/batcher.ts";
+import { IncompatibleFilterError } from "../../errors.ts";
 import { RedisBloomFilter } from "../../interop/redisbloom.ts";
-import {
-  type Chain,
-  checkReservation,
-  REDISBLOOM_OPTIONS,
-  type RedisBloomOptions,
-} from "../../interop/redisbloom-chain.ts";
-import { readHeader } from "../../interop/redisbloom-header.ts";
-import { damaged } from "../../interop/saved.ts";
-import { totalBytes } from "../../interop/table.ts";
+import { checkReservation, REDISBLOOM_OPTIONS, type RedisBloomOptions } from "../../interop/redisbloom-chain.ts";
 import type { Batch } from "../../keys/batch.ts";
+import type { Key } from "../../keys/key.ts";
 import type { Argument, RedisClient, Reply } from "../connection.ts";
 import { FilterUnavailableError } from "../shared/errors.ts";
-import { lost } from "./errors.ts";
-import { callsFor, type Item } from "./items.ts";
-import { Answers, LiveFilter, type LiveOptions, pipeline, UPLOAD_TTL } from "./live-filter.ts";
+import { callsFor, ITEMS_PER_CALL, type Item, itemOf, lengthOf } from "./items.ts";
+import { Answers, LiveFilter, type LiveOptions, pipeline } from "./live-filter.ts";
+import { BloomCommands } from "./redisbloom-commands.ts";
+import { pull, push } from "./redisbloom-transfer.ts";
 
 /** The options of `BF.INSERT`. The sizes matter only if the filter is created. */
 export interface InsertOptions extends RedisBloomOptions {
-  /** False is `NOCREATE`: a missing filter is an error. Default true. */
+  /** False is `NOCREATE`: a missing filter is an error. By default, true until the handle has seen the filter. */
   create?: boolean | undefined;
 }
 
@@ -28,8 +23,11 @@ export interface LiveRedisBloomOptions extends InsertOptions, LiveOptions {}
 
 /** What `BF.INFO` reports. */
 export interface LiveRedisBloomInfo {
+  /** Tells it from the other kinds. */
   kind: "redisbloom";
+  /** The keys that all links together take. */
   capacity: number;
+  /** The adds that were answered with "new". */
   count: number;
   /** The memory that it takes on the server. */
   bytes: number;
@@ -39,11 +37,7 @@ export interface LiveRedisBloomInfo {
   expansion: number | null;
 }
 
-/** What TYPE answers under RedisBloom or Kvrocks, and under valkey-bloom. */
-const BLOOM_TYPES = ["MBbloom--", "bloomfltr"];
-const DUMP_CHUNK_BYTES = 1 << 24;
-const LOAD_CHUNK_BYTES = 1 << 20;
-const PULL_ATTEMPTS = 3;
+const MAX_WITNESS_LENGTH = 256;
 
 /** The words that follow the rate and the capacity. Not every server takes `EXPANSION 0`. */
 function growthWords({ expansion, grow }: RedisBloomOptions): Argument[] {
@@ -51,8 +45,8 @@ function growthWords({ expansion, grow }: RedisBloomOptions): Argument[] {
   return expansion === undefined ? [] : ["EXPANSION", expansion];
 }
 
-function insertWords(options: InsertOptions): Argument[] {
-  const { capacity, errorRate, create = true } = checkOptions(options, [...REDISBLOOM_OPTIONS, "create"]);
+function insertWords(options: InsertOptions, creates: boolean): Argument[] {
+  const { capacity, errorRate, create = creates } = checkOptions(options, [...REDISBLOOM_OPTIONS, "create"]);
   checkReservation(options);
   if (!checkBoolean("create", create)) return ["NOCREATE"];
   return [
@@ -62,21 +56,13 @@ function insertWords(options: InsertOptions): Argument[] {
   ];
 }
 
-/** Whether adds alone could have turned one header into the other. */
-function continues(earlier: Chain, later: Chain): boolean {
-  return (
-    earlier.options === later.options &&
-    earlier.links.every((link, index) => {
-      const now = later.links[index];
-      return now?.bytes === link.bytes && now.hashes === link.hashes && now.count >= link.count;
-    })
-  );
-}
-
 /** A filter behind a server's `BF.*` commands. */
 export class LiveRedisBloomFilter extends LiveFilter {
   /** Only until the filter has been seen: an add must not put an empty filter in the place of a lost one. */
   #addCreates: boolean;
+  /** A key that the filter was seen to hold. */
+  #witness: Item | undefined;
+  readonly #lookups = new Batcher<Item, number>(ITEMS_PER_CALL, async (items) => [...(await this.containsMany(items))]);
 
   /** @internal */
   constructor(redis: RedisClient, key: string, { create = true, timeout }: LiveRedisBloomOptions) {
@@ -87,7 +73,7 @@ export class LiveRedisBloomFilter extends LiveFilter {
   /** `BF.RESERVE`. Creates the filter and gives true. If there is one already, its size stands, and this gives false. */
   async reserve(options: RedisBloomOptions = {}): Promise<boolean> {
     const { errorRate, capacity } = checkReservation(checkOptions(options, REDISBLOOM_OPTIONS));
-    const created = await this.#command("BF.RESERVE", [errorRate, capacity, ...growthWords(options)]).then(
+    const created = await this.#commands.send("BF.RESERVE", [errorRate, capacity, ...growthWords(options)]).then(
       () => true,
       (error) => (/^ERR .*(item|already) exists/.test(error.message) ? false : Promise.reject(error)),
     );
@@ -95,32 +81,37 @@ export class LiveRedisBloomFilter extends LiveFilter {
     return created;
   }
 
+  /** False if the key was never added. Calls made at the same time share a command. */
+  override async contains(key: Key): Promise<boolean> {
+    return (await this.#lookups.add(itemOf(key))) === 1;
+  }
+
+  /** `BF.MEXISTS`, except that a missing filter is an error. */
   async containsMany(keys: Batch): Promise<Uint8Array> {
-    return this.#apply(callsFor(keys), false, async (items) => {
-      // BF.MEXISTS says "absent" for a missing key, so the key is checked on both sides of it.
-      const [, flags] = await Promise.all([this.#checkType(), this.#command("BF.MEXISTS", items), this.#checkType()]);
-      return flags;
-    });
+    return this.#apply(callsFor(keys), false, (items) => this.#lookUp(items));
   }
 
+  /** `BF.MADD`, except that it creates no filter in the place of one that this handle has seen. */
   addMany(keys: Batch): Promise<Uint8Array> {
-    return this.insert(keys, { create: this.#addCreates });
+    return this.insert(keys);
   }
 
-  /** `BF.INSERT`: `addMany`, which first creates a missing filter with these options. */
+  /** `BF.INSERT`: `addMany`, with the options for a filter that it creates. */
   async insert(keys: Batch, options: InsertOptions = {}): Promise<Uint8Array> {
-    const words = insertWords(options);
+    const words = insertWords(options, this.#addCreates);
     const calls = callsFor(keys);
     return this.#apply(calls, true, (items) =>
-      this.#command("BF.INSERT", [...(items === calls[0] ? words : ["NOCREATE"]), "ITEMS", ...items]),
+      this.#commands.send("BF.INSERT", [...(items === calls[0] ? words : ["NOCREATE"]), "ITEMS", ...items]),
     );
   }
 
   /** `BF.INFO`. For rates and bits, ask the copy that `pull` gives. */
   async info(): Promise<LiveRedisBloomInfo> {
-    const reply = (await this.#command("BF.INFO")) as Reply[];
+    const reply = await this.#commands.send("BF.INFO");
     this.#addCreates = false;
-    const field = (label: string): number => Number(reply[reply.findIndex((entry) => `${entry}` === label) + 1]);
+    // ioredis gives a map as an object under `replyMapping: "resp3"`.
+    const entries = Array.isArray(reply) ? reply : Object.entries(reply as object).flat();
+    const field = (label: string): number => Number(entries[entries.findIndex((entry) => `${entry}` === label) + 1]);
     return {
       kind: "redisbloom",
       capacity: field("Capacity"),
@@ -138,11 +129,9 @@ export class LiveRedisBloomFilter extends LiveFilter {
 
   /** A local copy, by `BF.SCANDUMP`. It holds every key added before this call, and perhaps keys added while it runs. */
   async pull(): Promise<RedisBloomFilter> {
-    for (let attempt = 0; attempt < PULL_ATTEMPTS; attempt++) {
-      const chunks = await this.#dump();
-      if (chunks) return RedisBloomFilter.import(Buffer.concat(chunks), { maxBytes: Infinity });
-    }
-    throw new Error(`The filter "${this.key}" was replaced during each of ${PULL_ATTEMPTS} attempts to pull it`);
+    const copy = await pull(this.#commands);
+    this.#addCreates = false;
+    return copy;
   }
 
   /**
@@ -151,102 +140,46 @@ export class LiveRedisBloomFilter extends LiveFilter {
    */
   async push(filter: RedisBloomFilter): Promise<void> {
     if (!(filter instanceof RedisBloomFilter)) reject(TypeError, "filter", "a RedisBloomFilter", filter);
-    const chunks = filter.exportChunks(LOAD_CHUNK_BYTES);
-    // If the key has no hash tag, the one at the end puts the upload in its slot.
-    const upload = `${this.key}:push:${crypto.randomUUID()}{${this.key}}`;
-    const { connection } = this;
-    try {
-      for (const chunk of chunks) {
-        await Promise.all([
-          this.#command("BF.LOADCHUNK", chunk, upload, chunk[1].length),
-          connection.command("PEXPIRE", upload, [UPLOAD_TTL], this.timeoutFor(chunk[1].length)),
-        ]);
-      }
-      await this.#checkType("none");
-      // RENAME carries the time to live along. Sent together, they leave no lasting upload if this process dies.
-      await Promise.all([connection.command("PERSIST", upload), connection.command("RENAME", upload, [this.key])]);
-    } catch (error) {
-      connection.command("DEL", upload).catch(() => {});
-      throw error;
-    }
+    await push(this.#commands, filter);
     this.#addCreates = false;
   }
 
-  /** The data of every chunk, or nothing if they did not all come from one filter. */
-  async #dump(): Promise<Uint8Array[] | undefined> {
-    const scan = async (iterator: number, bytes = 0): Promise<[number, Uint8Array]> => {
-      const [next, data] = (await this.#command("BF.SCANDUMP", [iterator], this.key, bytes)) as [Reply, Uint8Array];
-      return [Number(next), data];
-    };
-    const [, header] = await scan(0);
-    this.#addCreates = false;
-    const chain = readHeader(header);
-    const chunks = [header];
-    // Links that the filter gains meanwhile hold only newer keys, and are left out.
-    const end = totalBytes(chain.links) + 1;
-    let iterator = 1;
-    while (iterator < end) {
-      const [next, data] = await scan(iterator, Math.min(DUMP_CHUNK_BYTES, end - iterator));
-      if (next <= iterator || next !== iterator + data.length) break;
-      chunks.push(data);
-      iterator = next;
+  get #commands(): BloomCommands {
+    return new BloomCommands(this.connection, this.key);
+  }
+
+  /** BF.MEXISTS says "absent" to everything if there is no filter, so one "maybe" in its reply proves that there is. */
+  async #lookUp(items: Item[]): Promise<Reply> {
+    const commands = this.#commands;
+    if (this.#witness !== undefined) {
+      const flags = (await commands.send("BF.MEXISTS", [...items, this.#witness])) as Reply[];
+      if (flags.some(Number)) return flags.slice(0, -1);
+      this.#witness = undefined;
     }
-    if (!continues(chain, readHeader((await scan(0))[1]))) return undefined;
-    return iterator === end ? chunks : damaged("RedisBloom", `its dump ends at ${iterator} instead of ${end}`);
+    const [, flags] = await Promise.all([
+      commands.checkType(),
+      commands.send("BF.MEXISTS", items),
+      commands.checkType(),
+    ]);
+    return flags;
   }
 
   #apply(calls: Item[][], isAdd: boolean, send: (items: Item[]) => Promise<Reply>): Promise<Uint8Array> {
     const answers = new Answers(calls.reduce((sum, items) => sum + items.length, 0));
-    const receive = (reply: Reply): void => {
+    const receive = (reply: Reply, index: number): void => {
       this.#addCreates = false;
-      const flags = reply as unknown[];
+      const entries = reply as unknown[];
       // An item that fails has an error in the place of its answer.
-      const failed = flags.findIndex((flag) => typeof flag === "object");
-      answers.push((failed < 0 ? flags : flags.slice(0, failed)).map(Number));
-      if (failed >= 0) throw this.#explained("BF.INSERT", flags[failed]);
+      const failed = entries.findIndex((entry) => typeof entry === "object");
+      const flags = (failed < 0 ? entries : entries.slice(0, failed)).map(Number);
+      answers.push(flags);
+      if (failed >= 0) throw this.#commands.explained("BF.INSERT", entries[failed]);
+      const held = calls[index]?.[flags.indexOf(1)];
+      // A copy, because a line would keep its whole text in memory.
+      if (held !== undefined && lengthOf(held) <= MAX_WITNESS_LENGTH) this.#witness ??= itemOf(held);
     };
     const work = pipeline(calls.length, (index) => send(calls[index] as Item[]), receive);
     return answers.after(work, isAdd);
-  }
-
-  async #checkType(alsoAllowed?: string): Promise<void> {
-    const type = `${await this.connection.command("TYPE", this.key)}`;
-    if (type === alsoAllowed || BLOOM_TYPES.includes(type)) return;
-    throw type === "none" ? this.#missing() : this.#wrongType();
-  }
-
-  #command(name: string, args: readonly Argument[] = [], key = this.key, bytes = 0): Promise<Reply> {
-    return this.connection.command(name, key, args, this.timeoutFor(bytes)).catch((error) => {
-      throw this.#explained(name, error);
-    });
-  }
-
-  /** The servers word their errors differently. */
-  #explained(command: string, cause: unknown): unknown {
-    const message = `${(cause as Error | undefined)?.message}`;
-    if (/^ERR unknown command/i.test(message)) {
-      const lack = /DUMP|CHUNK/.test(command)
-        ? "pull and push need RedisBloom itself, and other servers with BF.* commands keep another format"
-        : "it lacks the RedisBloom module";
-      return new Error(`The server has no ${command}: ${lack}. SharedFilter works on plain Redis and Valkey`, {
-        cause,
-      });
-    }
-    if (/^(ERR Invalid argument: )?WRONGTYPE/.test(message)) return this.#wrongType();
-    if (/^ERR (key is )?not found/.test(message) && command !== "BF.LOADCHUNK") return this.#missing();
-    if (!/^ERR non ?scaling filter is full/.test(message)) return cause;
-    return new FilterFullError(`The filter "${this.key}" is full: it does not scale, and holds its capacity`, {
-      cause,
-    });
-  }
-
-  #missing(): Error {
-    const message = `There is no filter at "${this.key}": the key does not exist; reserve() or push() creates it`;
-    return lost("missing", message);
-  }
-
-  #wrongType(): Error {
-    return new IncompatibleFilterError(`The key "${this.key}" holds another type than a Bloom filter (WRONGTYPE)`);
   }
 }
 

@@ -6,17 +6,25 @@ export const NO_CONFIG = -1;
 export const CONFIG_CHANGED = -2;
 export const NO_BITMAP = -3;
 
+// Redisson makes the bitmap at the first add, so a missing one is new unless the server may have evicted it.
+const EVICTION = `
+local function mayBeEvicted()
+  local stats = redis.pcall('INFO', 'stats')
+  if type(stats) ~= 'string' or not string.find(stats, '\\nevicted_keys:[1-9]') then return false end
+  return redis.call('PTTL', KEYS[1]) > 0 or string.find(redis.call('INFO', 'memory'), 'maxmemory_policy:allkeys')
+end`;
+
 /**
  * Runs `body` only on the filter that the caller knows, and answers {whether there is a bitmap, result}.
  * ARGV starts with the size, the hashes, and 1 if the caller has seen a bitmap.
  */
 function checked(body: string): Script {
-  return new Script(`
+  return new Script(`${EVICTION}
 local config = redis.call('HMGET', KEYS[1], 'size', 'hashIterations')
 if not (config[1] and config[2]) then return ${NO_CONFIG} end
 if config[1] ~= ARGV[1] or config[2] ~= ARGV[2] then return ${CONFIG_CHANGED} end
 local bitmap, present = KEYS[2], redis.call('EXISTS', KEYS[2])
-if present == 0 and ARGV[3] == '1' then return ${NO_BITMAP} end
+if present == 0 and (ARGV[3] == '1' or mayBeEvicted()) then return ${NO_BITMAP} end
 local result
 ${body}
 return {present, result}`);
@@ -48,11 +56,16 @@ export const countBits = /* @__PURE__ */ checked("result = redis.call('BITCOUNT'
 export const measure = /* @__PURE__ */ checked("result = redis.call('STRLEN', bitmap)");
 export const readRange = /* @__PURE__ */ checked("result = redis.call('GETRANGE', bitmap, ARGV[4], ARGV[5])");
 
-/** Writes the fields in ARGV, if any, unless there is a config. Answers {written, whether there is a bitmap, config}. */
-export const initialise = /* @__PURE__ */ new Script(`
-redis.call('STRLEN', KEYS[2]) -- fails on a key of another type
-local writes = #ARGV > 0 and redis.call('EXISTS', KEYS[1]) == 0
-if writes then redis.call('HSET', KEYS[1], unpack(ARGV)) end
+/**
+ * ARGV is 1 to accept a lost bitmap, then the fields to write, if any, where there is no trace of a filter.
+ * Answers {written, whether there is a bitmap, config}. An empty bitmap tells a new filter from an evicted one.
+ */
+export const initialise = /* @__PURE__ */ new Script(`${EVICTION}
+local length = redis.call('STRLEN', KEYS[2]) -- fails on a key of another type
+local exists = redis.call('EXISTS', KEYS[1]) == 1
+local writes = #ARGV > 1 and not exists and length == 0
+if writes then redis.call('HSET', KEYS[1], unpack(ARGV, 2)) end
+if writes or (ARGV[1] == '1' and exists and length == 0 and mayBeEvicted()) then redis.call('APPEND', KEYS[2], '') end
 return {writes and 1 or 0, redis.call('EXISTS', KEYS[2]), redis.call('HGETALL', KEYS[1])}`);
 
 const UPLOAD_LOST = "redis.error_reply('ERR the upload was lost before it was complete, so the filter is unchanged')";

@@ -1,5 +1,6 @@
 import { CHUNK_KEYS } from "../../../assembly/layout.ts";
 import { checkOptions, reject } from "../../arguments.ts";
+import { ignore } from "../../async/time.ts";
 import { IncompatibleFilterError } from "../../errors.ts";
 import { RedissonFilter, type RedissonInfo, redissonInfo } from "../../interop/redisson.ts";
 import { type CodecOptions, encodingFor } from "../../interop/redisson-codec.ts";
@@ -8,13 +9,15 @@ import { HASH_BYTES, RedissonHasher } from "../../interop/redisson-hasher.ts";
 import { damaged } from "../../interop/saved.ts";
 import type { Batch } from "../../keys/batch.ts";
 import type { Argument, RedisClient, Reply, Script } from "../connection.ts";
-import { lost } from "./errors.ts";
-import { Answers, LiveFilter, type LiveOptions, pipeline, UPLOAD_TTL } from "./live-filter.ts";
+import { unavailable } from "../shared/errors.ts";
+import { Answers, LiveFilter, type LiveOptions, pipeline, timeoutFor, UPLOAD_TTL } from "./live-filter.ts";
 import * as scripts from "./redisson-scripts.ts";
 
 /** The options of `openRedisson`. With `capacity` and `errorRate`, opening calls `tryInit`. */
 export interface LiveRedissonOptions extends CodecOptions, LiveOptions {
+  /** Redisson's `expectedInsertions`. */
   capacity?: number | undefined;
+  /** Redisson's `falseProbability`. */
   errorRate?: number | undefined;
 }
 
@@ -37,29 +40,42 @@ export class LiveRedissonFilter extends LiveFilter {
   readonly #keys: [string, string];
   #known: Known | undefined;
 
-  /** @internal */
-  constructor(redis: RedisClient, name: string, { codec, integers, timeout }: LiveRedissonOptions) {
+  private constructor(redis: RedisClient, name: string, { codec, integers, timeout }: LiveRedissonOptions) {
     super(redis, name, timeout);
     this.#codec = { codec, integers };
     this.#hasher = new RedissonHasher(encodingFor(this.#codec));
     this.#keys = [this.key.includes("{") ? `${this.key}:config` : `{${this.key}}:config`, this.key];
   }
 
-  /** Creates the filter and gives true. If there is one already, its size stands, and this gives false. */
+  /** @internal */
+  static async open(redis: RedisClient, name: string, options: LiveRedissonOptions): Promise<LiveRedissonFilter> {
+    const { capacity, errorRate } = checkOptions(options, ["codec", "integers", "capacity", "errorRate", "timeout"]);
+    const filter = new LiveRedissonFilter(redis, name, options);
+    await filter.#load(capacity === undefined && errorRate === undefined ? undefined : layoutFor(capacity, errorRate));
+    return filter;
+  }
+
+  /**
+   * Creates the filter and gives true. If there is one already, its size stands, and this gives false.
+   * A bitmap that has lost its config is refused, because under another size its keys would be absent.
+   */
   async tryInit(options: { capacity: number; errorRate: number }): Promise<boolean> {
     const { capacity, errorRate } = checkOptions(options, ["capacity", "errorRate"]);
-    return this.#load(Object.entries(layoutFor(capacity, errorRate).config).flat());
+    const created = await this.#load(layoutFor(capacity, errorRate));
+    return this.#known ? created : this.#fail(scripts.NO_CONFIG);
   }
 
   /** Accepts the filter that is in Redis now, after it was replaced with another size or emptied. */
   async reload(): Promise<void> {
-    await this.#load([]);
+    await this.#load(undefined, true);
   }
 
+  /** `contains` for each key, in order, as 1 or 0. */
   containsMany(keys: Batch): Promise<Uint8Array> {
     return this.#apply(scripts.contains, keys);
   }
 
+  /** `add` for each key, in order, as 1 or 0. */
   addMany(keys: Batch): Promise<Uint8Array> {
     return this.#apply(scripts.add, keys);
   }
@@ -100,11 +116,11 @@ export class LiveRedissonFilter extends LiveFilter {
     try {
       for (let at = 0; at === 0 || at < bitmap.length; at += PIECE_BYTES) {
         const piece = bitmap.subarray(at, at + PIECE_BYTES);
-        await connection.run(scripts.upload, keys, [at, piece, UPLOAD_TTL], this.timeoutFor(piece.length));
+        await connection.run(scripts.upload, keys, [at, piece, UPLOAD_TTL], timeoutFor(connection, piece.length));
       }
       await connection.run(scripts.publish, keys, [bitmap.length, ...Object.entries(config).flat()]);
     } catch (error) {
-      connection.command("DEL", uploadKey).catch(() => {});
+      connection.command("DEL", uploadKey).catch(ignore);
       throw error;
     }
     this.#known = { layout: readLayout(config), hasBitmap: true };
@@ -135,25 +151,28 @@ export class LiveRedissonFilter extends LiveFilter {
     return answers.after(work, script === scripts.add);
   }
 
-  async #load(fields: string[]): Promise<boolean> {
-    const reply = await this.connection.run(scripts.initialise, this.#keys, fields);
-    const [created, hasBitmap, stored] = reply as [number, number, Reply[]];
+  async #load(wanted?: Layout, acceptLoss = false): Promise<boolean> {
+    const fields = Object.entries(wanted?.config ?? {}).flat();
+    const reply = await this.connection.run(scripts.initialise, this.#keys, [Number(acceptLoss), ...fields]);
+    const [created, present, stored] = reply as [number, number, Reply[]];
+    const hasBitmap = Number(present) === 1 || (!acceptLoss && this.#known?.hasBitmap === true);
     const config = new Map<string, string>();
     for (let at = 0; at < stored.length; at += 2) config.set(`${stored[at]}`, `${stored[at + 1]}`);
-    this.#known = config.size > 0 ? { layout: readLayout(config), hasBitmap: Number(hasBitmap) === 1 } : undefined;
+    this.#known = config.size > 0 ? { layout: readLayout(config), hasBitmap } : undefined;
     return Number(created) === 1;
   }
 
   /** A handle can be opened before the Java side has made the filter. */
   async #filter(): Promise<Known> {
-    if (!this.#known) await this.reload();
+    if (!this.#known) await this.#load();
     return this.#known ?? this.#fail(scripts.NO_CONFIG);
   }
 
   async #run(known: Known, script: Script, args: Argument[] = [], replyBytes = 0): Promise<Reply> {
     const { bits, hashes } = known.layout;
     const expected = [bits, hashes, Number(known.hasBitmap)];
-    const reply = await this.connection.run(script, this.#keys, [...expected, ...args], this.timeoutFor(replyBytes));
+    const { connection } = this;
+    const reply = await connection.run(script, this.#keys, [...expected, ...args], timeoutFor(connection, replyBytes));
     if (!Array.isArray(reply)) this.#fail(Number(reply));
     known.hasBitmap ||= Number(reply[0]) === 1;
     return reply[1] as Reply;
@@ -165,11 +184,12 @@ export class LiveRedissonFilter extends LiveFilter {
       throw new IncompatibleFilterError(`${filter} had its config changed; call reload() to use the new filter`);
     }
     if (code === scripts.NO_BITMAP) {
-      throw lost("bitmap", `${filter} has lost its bitmap; push() it again, or reload() to accept it empty`);
+      throw unavailable("bitmap", `${filter} has lost its bitmap; push() it again, or reload() to accept it empty`);
     }
-    throw lost(
+    throw unavailable(
       "missing",
-      `${filter} has no config at "${this.#keys[0]}": it is not initialized, or was deleted; tryInit() or push() creates it`,
+      `${filter} has no config at "${this.#keys[0]}": it is not initialized, or was deleted. ` +
+        "push() replaces it, and tryInit() creates it unless an old bitmap is in the way",
     );
   }
 }
@@ -178,14 +198,10 @@ export class LiveRedissonFilter extends LiveFilter {
  * A handle on the `RBloomFilter` of this name, in plain Redis. The filter need not exist yet.
  * @param redis A connected client of `ioredis`, `iovalkey` or `redis`.
  */
-export async function openRedisson(
+export function openRedisson(
   redis: RedisClient,
   name: string,
   options: LiveRedissonOptions,
 ): Promise<LiveRedissonFilter> {
-  const { capacity, errorRate } = checkOptions(options, ["codec", "integers", "capacity", "errorRate", "timeout"]);
-  const filter = new LiveRedissonFilter(redis, name, options);
-  if (capacity === undefined && errorRate === undefined) await filter.reload();
-  else await filter.tryInit({ capacity: capacity as number, errorRate: errorRate as number });
-  return filter;
+  return LiveRedissonFilter.open(redis, name, options);
 }

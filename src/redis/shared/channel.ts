@@ -1,10 +1,11 @@
 // The log that all processes follow, and the freshness window that lets them act on it without asking.
 
+import { isIntegerIn } from "../../arguments.ts";
 import { ignore, sleep } from "../../async/time.ts";
 import { type Argument, type Connection, type Reply, type Script, withDeadline } from "../connection.ts";
 import { unreachable, untrusted } from "./errors.ts";
 import { ANNOUNCE, SYNC } from "./lua/log.ts";
-import { parseState, type State } from "./state.ts";
+import { MAX_WINDOW, parseState, type State } from "./state.ts";
 
 export const DEFAULT_WINDOW = 25;
 /** Two machines' clocks do not run at quite the same rate. */
@@ -39,6 +40,7 @@ export class Channel {
   state: State | undefined;
   /** Whether the last sync failed. */
   failing = false;
+  closed = false;
   window: number;
 
   readonly #keys: [string];
@@ -50,7 +52,6 @@ export class Channel {
   #attemptedAt = -Infinity;
   #running: Promise<State> | undefined;
   #queued: Promise<State> | undefined;
-  #closed = false;
 
   constructor(
     readonly connection: Connection,
@@ -65,7 +66,7 @@ export class Channel {
   /** Whether every write that has resolved, in any process, has been applied here. Asking keeps it so. */
   isFresh(now = performance.now()): boolean {
     const { window } = this;
-    if (now - this.#attemptedAt > window / 2 && window > 0 && !this.#running && !this.#queued && !this.#closed) {
+    if (now - this.#attemptedAt > window / 2 && window > 0 && !this.#running && !this.#queued && !this.closed) {
       this.sync().catch(ignore);
     }
     return now - this.#syncedAt < window && Date.now() - this.#syncedAtDate < window;
@@ -114,7 +115,8 @@ export class Channel {
   /** Runs a script that takes `creation` first and answers with the window. */
   async record(script: Script, args: readonly Argument[]): Promise<void> {
     const window = await this.run(script, [this.creation, ...args]);
-    if (window === null) throw untrusted((await this.sync()).problem ?? "missing");
+    // The sync also says so if the metadata is damaged.
+    if (!isIntegerIn(Number(window ?? -1), 0, MAX_WINDOW)) throw untrusted((await this.sync()).problem ?? "missing");
     this.#setWindow(Number(window));
   }
 
@@ -131,7 +133,7 @@ export class Channel {
   }
 
   close(): void {
-    this.#closed = true;
+    this.closed = true;
     this.#syncedAt = -Infinity;
   }
 
@@ -171,7 +173,7 @@ export class Channel {
 
   #apply(reply: Reply): State {
     const [json, position, gap, entries] = reply as [Buffer, Reply, Reply, Buffer[]];
-    const state = parseState(`${json}`);
+    const state = parseState(`${json}`, this.connection.prefix + this.#keys[0]);
     const missed = Number(gap) === 1;
     this.#setWindow(state.window ?? this.window);
     this.follower?.onState(state, missed);

@@ -4,15 +4,19 @@ import type { Generation, State } from "./state.ts";
 
 /** What a `SharedFilter` reports about itself. */
 export interface SharedFilterInfo extends FilterInfo {
+  /** Tells it from the other kinds. */
   kind: "shared";
+  /** The size of all shards' bitmaps. */
   bits: number;
   /** The bits that a new key sets. */
   hashes: number;
   /** One, plus the number of times that the largest shard has grown. */
   stages: number;
+  /** The seed of its hash function. */
   seed: number;
+  /** Into how many filters the keys are split. */
   shards: number;
-  /** Milliseconds. */
+  /** Milliseconds for which a process trusts its copy. */
   window: number;
   /** Whether any process is rebuilding it. */
   rebuilding: boolean;
@@ -34,7 +38,7 @@ export function estimate({ stages, setBits: newest }: Generation): { count: numb
   return { count, rate };
 }
 
-export function infoOf(states: readonly State[], window: number): SharedFilterInfo {
+export function infoOf(states: readonly State[]): SharedFilterInfo {
   const generations = states.map(({ live }) => live as Generation);
   const sum = (part: (generation: Generation) => number): number =>
     generations.reduce((total, generation) => total + part(generation), 0);
@@ -52,7 +56,7 @@ export function infoOf(states: readonly State[], window: number): SharedFilterIn
     stages: stages.length,
     seed: settings.seed,
     shards: generations.length,
-    window,
+    window: states[0]?.window as number,
     rebuilding: states.some(({ build }) => build),
   };
 }

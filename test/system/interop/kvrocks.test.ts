@@ -4,7 +4,7 @@ import { FilterFullError, IncompatibleFilterError, lines } from "../../../src/in
 import { RedisBloomFilter } from "../../../src/interop/index.ts";
 import { FilterUnavailableError, openRedisBloom } from "../../../src/redis/index.ts";
 import { positions, utf8 } from "../../interop/vectors.ts";
-import { CLIENTS, connect, Relay, Server, startRedis, until } from "../support/index.ts";
+import { CLIENTS, connect, HOST, Relay, Server, startRedis, until } from "../support/index.ts";
 
 const timeout = 30_000;
 const integers = (from, count) => new Uint32Array(count).map((_, index) => from + index);
@@ -73,10 +73,13 @@ describe.each(CLIENTS)("%s", (client) => {
     const second = await open("f");
     await server.call("DEL", "f");
     for (const handle of [filter, second]) {
-      for (const call of [() => handle.add("b"), () => handle.containsMany(["a"]), () => handle.count()]) {
+      const adds = [() => handle.add("b"), () => handle.insert(["b"], { capacity: 5 })];
+      for (const call of [...adds, () => handle.containsMany(["a"]), () => handle.count()]) {
         await expect(call()).rejects.toThrow(FilterUnavailableError);
       }
     }
+    expect([...(await filter.insert(["b"], { create: true }))]).toEqual([1]);
+    expect(await filter.contains("a")).toBe(false);
   });
 
   test("refuses a key of another type", async () => {
@@ -116,5 +119,37 @@ describe.each(CLIENTS)("%s", (client) => {
     const found = positions(await filter.containsMany(integers(0, 60_000)), 1);
     expect(found.filter((key) => key % 2 === 0)).toHaveLength(30_000);
     expect(found.length).toBeLessThan(30_050);
+  });
+});
+
+describe("on a cluster", () => {
+  let servers: Server[];
+  beforeAll(async () => {
+    const start = () =>
+      Server.start({ binary: "kvrocks", args: (file) => ["-c", file], config: ["cluster-enabled yes"] });
+    servers = [await start(), await start()];
+    const idOf = (index) => `${index}`.repeat(40);
+    const nodes = servers.map(
+      ({ port }, at) => `${idOf(at)} ${HOST} ${port} master - ${8192 * at}-${8192 * at + 8191}`,
+    );
+    for (const [index, node] of servers.entries()) {
+      await node.call("CLUSTERX", "SETNODEID", idOf(index));
+      await node.call("CLUSTERX", "SETNODES", nodes.join("\n"), 1);
+    }
+  });
+  afterAll(() => Promise.all(servers.map((node) => node.stop())));
+
+  test.each(CLIENTS)("%s reaches each filter's node", async (client) => {
+    const { redis, close } = await connect(client, { kind: "cluster", servers }, { keyPrefix: `${client}:` });
+    onTestFinished(close);
+    // These two tags are in different halves of the slots.
+    for (const key of ["{a}", "{b}", "plain"]) {
+      await expect((await openRedisBloom(redis, key, { timeout })).contains(1)).rejects.toThrow(FilterUnavailableError);
+      const filter = await openRedisBloom(redis, key, { capacity: 5000, errorRate: 1e-6, timeout });
+      expect(await filter.addMany(integers(0, 3000))).not.toContain(0);
+      expect(await Promise.all([2999, 3000].map((id) => filter.contains(id)))).toEqual([true, false]);
+      expect(await filter.count()).toBe(3000);
+    }
+    for (const node of servers) expect(await node.call("KEYS", `${client}:*`)).not.toEqual([]);
   });
 });

@@ -35,6 +35,7 @@ function scan(chunks, iterator) {
 describe.each([
   ["ioredis", {}],
   ["ioredis", { protocol: 2 }],
+  ["ioredis", { replyMapping: "resp3" }],
   ["iovalkey", {}],
   ["redis", {}],
   ["redis", { RESP: 2 }],
@@ -91,6 +92,7 @@ describe.each([
     const filter = await open("a", (words, protocol) => {
       if (words[0] === "BF.SCANDUMP") return scan(chunks, words[2]);
       if (words[0] === "TYPE") return recorded("TYPE a", protocol);
+      if (words[0].startsWith("EVAL")) return bulk("run_id:1");
       writes.push(words);
       return words[0].startsWith("P") ? ":1\r\n" : "+OK\r\n";
     });
@@ -99,31 +101,34 @@ describe.each([
     expect(positions(copy.containsMany(keysOf(vector.probes, vector.keyType)), 1)).toEqual(vector.falsePositives);
 
     await filter.push(copy);
-    const upload = writes[0][1];
-    expect(upload).toMatch(/^a:push:[\w-]+\{a\}$/);
+    const [upload, whole] = [writes[0][1], writes.at(-1)[1]];
+    for (const key of [upload, whole]) expect(key).toMatch(/^a:push:[\w-]+\{a\}$/);
     expect(writes).toEqual([
       ...chunks.flatMap((chunk) => [
         ["BF.LOADCHUNK", upload, ...chunk],
         ["PEXPIRE", upload, "600000"],
       ]),
-      ["PERSIST", upload],
-      ["RENAME", upload, "a"],
+      ["RENAME", upload, whole],
+      ["PERSIST", whole],
+      ["RENAME", whole, "a"],
     ]);
   });
 
   test.each([
     ["a chunk is refused", "MBbloom--", /invalid offset/],
     ["the key has another type", "hash", /another type/],
+    ["another server takes over", "MBbloom--", /server changed during the push/],
   ])("does not touch the key when %s", async (cause, type, message) => {
-    const names = [];
+    const commands = [];
     const filter = await open("a", (words) => {
-      names.push(words[0]);
+      commands.push(words);
       if (words[0] === "TYPE") return `+${type}\r\n`;
+      if (words[0].startsWith("EVAL")) return bulk(`run_id:${cause.includes("server") ? commands.length : 1}`);
       return cause.includes("chunk") && words[2] === "145" ? "-ERR invalid offset - no link found\r\n" : "+OK\r\n";
     });
     await expect(filter.push(new RedisBloomFilter())).rejects.toThrow(message);
-    await expect.poll(() => names.at(-1), { timeout: 30_000 }).toBe("DEL");
-    expect(names).not.toContain("RENAME");
+    await expect.poll(() => commands.at(-1)[0], { timeout: 30_000 }).toBe("DEL");
+    expect(commands.filter((words) => words[0] === "RENAME" && words[2] === "a")).toEqual([]);
   });
 
   test("pulls what was there when the filter grows meanwhile, and starts again when it is replaced", async () => {

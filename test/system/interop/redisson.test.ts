@@ -118,6 +118,49 @@ describe("on one server", () => {
     expect(await server.call("EXISTS", ...lost)).toBe(0);
   });
 
+  test("does not put a config of another size over a bitmap that has lost its own", async () => {
+    const redis = await fresh();
+    await (await openRedisson(redis, "f", { ...strings, ...small })).add("a");
+    await server.call("DEL", "{f}:config");
+    const filter = await openRedisson(redis, "f", { ...strings, ...small, capacity: 5000 });
+    for (const call of [() => filter.contains("a"), () => filter.add("b"), () => filter.tryInit(small)]) {
+      await expect(call()).rejects.toMatchObject({ reason: "missing" });
+    }
+    await filter.push(localWith(["a"]));
+    expect(await filter.contains("a")).toBe(true);
+  });
+
+  test("does not take tryInit for the acceptance of a lost bitmap", async () => {
+    const filter = await openRedisson(await fresh(), "f", { ...strings, ...small });
+    await filter.add("a");
+    await server.call("DEL", "f");
+    expect(await filter.tryInit(small)).toBe(false);
+    await expect(filter.contains("a")).rejects.toMatchObject({ reason: "bitmap" });
+  });
+
+  test("takes a missing bitmap for a new one, unless the server may have evicted it", async () => {
+    const evicting = await startRedis({ config: ["maxmemory-policy allkeys-random"] });
+    onTestFinished(() => evicting.stop());
+    const redis = await clientFor("ioredis", evicting);
+    const openConfigOnly = async () => {
+      await redis.hset("{f}:config", localWith([]).config);
+      return openRedisson(redis, "f", { ...strings, ...small });
+    };
+    expect(await (await openConfigOnly()).add("a")).toBe(true);
+    await evicting.call("CONFIG", "SET", "maxmemory", 1);
+    await until("an eviction", async () => (await redis.dbsize()) === 0);
+    await evicting.call("CONFIG", "SET", "maxmemory", 0);
+
+    const filter = await openConfigOnly();
+    for (const call of [() => filter.contains("a"), () => filter.add("b")]) {
+      await expect(call()).rejects.toMatchObject({ reason: "bitmap" });
+    }
+    await filter.reload();
+    expect(await filter.contains("a")).toBe(false);
+    await openRedisson(redis, "new", { ...strings, ...small });
+    expect(await (await openRedisson(redis, "new", strings)).contains("a")).toBe(false);
+  });
+
   test("notices a changed config, until it is reloaded", async () => {
     const redis = await fresh();
     const old = await openRedisson(redis, "f", { ...strings, ...small });

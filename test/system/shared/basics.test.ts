@@ -3,6 +3,7 @@ import { BloomFilter, FilterFullError, IncompatibleFilterError, importFilter, li
 import { SharedFilter } from "../../../src/redis/index.ts";
 import { CLIENTS, type Server, startRedis } from "../support/index.ts";
 import {
+  BINARIES,
   clientFor,
   count,
   expectAll,
@@ -14,7 +15,7 @@ import {
   uniqueName,
 } from "./helpers.ts";
 
-describe.each(["redis-server", "valkey-server"])("on %s", (binary) => {
+describe.each(BINARIES)("on %s", (binary) => {
   let server: Server;
   beforeAll(async () => {
     server = await startRedis({ binary });
@@ -112,7 +113,7 @@ describe.each(["redis-server", "valkey-server"])("on %s", (binary) => {
   });
 
   test("refuses bad keys before it adds any", async () => {
-    const filter = await openOn(server, uniqueName());
+    const filter = await openOn(server, uniqueName(), { capacity: 100 });
     await expect(filter.add(null)).rejects.toThrow(/^key must be/);
     await expect(filter.contains(1.5)).rejects.toThrow(RangeError);
     await expect(filter.addMany("abc")).rejects.toThrow(/not a single key/);
@@ -187,6 +188,11 @@ describe.each(["redis-server", "valkey-server"])("on %s", (binary) => {
     await expectUnavailable(openOn(server, name, { create: false }), "missing");
     await (await openOn(server, name)).add(1);
     expect(await (await openOn(server, name, { create: false })).contains(1)).toBe(true);
+  });
+
+  test("a snapshot has at most the stages that an import takes", async () => {
+    const filter = await openOn(server, uniqueName(), { capacity: 1000, errorRate: 1e-6, shards: 65 });
+    await expect(filter.export()).rejects.toThrow(/65 shards .* too much for one snapshot/);
   });
 
   test("close waits for adds, and then the handle refuses use", async () => {

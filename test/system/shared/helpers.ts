@@ -5,6 +5,9 @@ import { connect, Relay, startRedis } from "../support/index.ts";
 /** Long enough for a loaded machine. Tests of deadlines pass their own. */
 export const PATIENT = { timeout: 30_000 };
 
+/** REDIS_SERVERS names other programs to test, with commas between them. */
+export const BINARIES = process.env.REDIS_SERVERS?.split(",") ?? ["redis-server", "valkey-server"];
+
 export function range(from, to) {
   return Array.from({ length: to - from }, (_, index) => from + index);
 }

@@ -3,7 +3,17 @@ import { describe, expect, test } from "vitest";
 import { SharedFilter } from "../../../src/redis/index.ts";
 import { shardKeys } from "../../../src/redis/shared/names.ts";
 import { HOST, sleep, until } from "../support/index.ts";
-import { clientFor, expectAll, expectUnavailable, heldRebuild, keyOf, openOn, ownServer, range } from "./helpers.ts";
+import {
+  BINARIES,
+  clientFor,
+  expectAll,
+  expectUnavailable,
+  heldRebuild,
+  keyOf,
+  openOn,
+  ownServer,
+  range,
+} from "./helpers.ts";
 
 const NAME = "seen";
 const [META, BITS] = [keyOf(NAME, "meta"), keyOf(NAME, "bits:0:0")];
@@ -37,7 +47,7 @@ const LOSSES = [
   ["a restart with nothing saved", "missing", (server) => server.restart()],
 ];
 
-describe.each(["redis-server", "valkey-server"])("on %s", (binary) => {
+describe.each(BINARIES)("on %s", (binary) => {
   async function start(options = {}) {
     const server = await ownServer({ binary });
     const filter = await openOn(server, NAME, { ...OPTIONS, ...options });
@@ -192,7 +202,8 @@ describe.each(["redis-server", "valkey-server"])("on %s", (binary) => {
     const { server, filter } = await start();
     const redis = await clientFor(server);
     await server.call("ACL", "SETUSER", "default", "-info");
-    for (const call of [() => filter.contains("x"), () => filter.add("x"), () => SharedFilter.open(redis, "other")]) {
+    const open = () => SharedFilter.open(redis, "other", OPTIONS);
+    for (const call of [() => filter.contains("x"), () => filter.add("x"), open]) {
       await expect(call()).rejects.toThrow(/\+info in an ACL/);
     }
     await server.call("ACL", "SETUSER", "default", "+info");

@@ -1,8 +1,20 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { lines } from "../../../src/index.ts";
-import { RebuildInProgressError } from "../../../src/redis/index.ts";
+import { importFilter, lines } from "../../../src/index.ts";
+import { RebuildInProgressError, SharedFilter } from "../../../src/redis/index.ts";
+import { shardKeys } from "../../../src/redis/shared/names.ts";
 import { type Server, sleep, startRedis, until } from "../support/index.ts";
-import { count, expectAll, heldRebuild, keyOf, openOn, range, relayTo, uniqueName } from "./helpers.ts";
+import {
+  clientFor,
+  count,
+  expectAll,
+  heldRebuild,
+  keyOf,
+  openOn,
+  PATIENT,
+  range,
+  relayTo,
+  uniqueName,
+} from "./helpers.ts";
 import { spawnOn } from "./spawn.ts";
 
 const EXACT = { errorRate: 1e-9, capacity: 500 };
@@ -47,6 +59,27 @@ test.each([1, 3])("keys added during the scan survive it, new or not (%i shards)
   await expectAll(other, [...range(0, 5000), "repeated", "scanned"]);
   expect(await other.contains("dropped")).toBe(false);
   expect(await other.add("repeated")).toBe(false);
+});
+
+test("a rebuild that switches only some shards loses no key, then or later", async () => {
+  const [name, redis] = [uniqueName(), await clientFor(server)];
+  const filter = await SharedFilter.open(redis, name, { ...EXACT, ...PATIENT, shards: 3 });
+  const others = [await openOn(server, name), await openOn(server, name, { replica: false })];
+  await filter.addMany(range(0, 300));
+  // The last shard's lock expires just as its upload ends, so the first two switch and it does not.
+  const onProgress = ({ uploadedBytes, totalBytes }) =>
+    totalBytes > 0 && uploadedBytes === totalBytes && redis.hset(`${shardKeys(name, 3)[2]}meta`, "buildUntil", 0);
+  const held = await heldRebuild(filter, range(0, 300), { seed: 1, capacity: 5000, onProgress });
+  await others[0].addMany(range(300, 600));
+  await expect(held.finish()).rejects.toThrow(/rebuild was abandoned/);
+  await expect(filter.export()).rejects.toThrow(/different seeds/);
+  await others[1].addMany(range(600, 900));
+  for (const handle of [filter, ...others, await openOn(server, name)]) {
+    await expectAll(handle, range(0, 900));
+    expect(count(await Promise.all(range(0, 1000).map((key) => handle.contains(key))))).toBe(900);
+  }
+  await filter.rebuild(() => range(0, 900));
+  expect(count(importFilter(await filter.export()).containsMany(range(0, 900)))).toBe(900);
 });
 
 test("keys added during the upload survive it, though they never stop coming", async () => {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { CLIENTS, Cluster, SentinelGroup, until } from "../support/index.ts";
-import { count, expectAll, keyOf, openOn, ownServer, range, uniqueName } from "./helpers.ts";
+import { BINARIES, count, expectAll, keyOf, openOn, ownServer, range, uniqueName } from "./helpers.ts";
 
 const OPTIONS = { capacity: 3000, errorRate: 1e-6, timeout: 3000 };
 const KEYS = range(0, 5000);
@@ -42,8 +42,8 @@ async function expectAutoResumed(filter) {
   expect(await until("an answer", () => filter.containsMany(["after", "never added"]))).toEqual(Uint8Array.of(1, 0));
 }
 
-test("a Sentinel failover that loses writes is noticed with every client", async () => {
-  const group = await SentinelGroup.start();
+test.each(BINARIES)("a Sentinel failover that loses writes is noticed with every client (%s)", async (binary) => {
+  const group = await SentinelGroup.start({ binary });
   try {
     const [primary, replica] = [await group.primary(), await group.replica()];
     const strict = await fillEach(group);
@@ -66,10 +66,10 @@ test("a Sentinel failover that loses writes is noticed with every client", async
   }
 });
 
-describe("a cluster", () => {
+describe.each(BINARIES)("a cluster of %s", (binary) => {
   let cluster: Cluster;
   beforeAll(async () => {
-    cluster = await Cluster.start();
+    cluster = await Cluster.start({ binary });
   });
   afterAll(() => cluster.stop());
 

@@ -5,9 +5,9 @@ import { protocolScript } from "./prelude.ts";
 export const SYNC = /* @__PURE__ */ protocolScript(`
 requireWritable()
 if not inspectOrStart(ARGV[3]) then return {cjson.encode({version = m.version}), 0, 1, {}} end
-local position, head = tonumber(ARGV[2]), number('position')
-if position and ARGV[1] == m.epoch and position > head then lose('rewound') end
-local gap = not position or ARGV[1] ~= m.epoch or (position < head and head - position > call('LLEN', log))
+local position, head, length = tonumber(ARGV[2]), number('position'), call('LLEN', log)
+if length > head or (position and ARGV[1] == m.epoch and position > head) then lose('rewound') end
+local gap = not position or ARGV[1] ~= m.epoch or head - position > length
 local entries, bytes = {}, 0
 if gap then position = head end
 while position < head and bytes < 2 ^ 19 do

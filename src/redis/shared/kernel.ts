@@ -1,0 +1,12 @@
+import source from "#kernels/shared";
+import type { FilterExports } from "../../engine.ts";
+import type { SeededExports } from "../../keys/hashed.ts";
+import type { Kernel } from "../../memory/kernel.ts";
+
+/** See assembly/kernels/shared.ts. As a filter's kernel it holds nothing, and only leaves each key's hash in HASHES. */
+interface SharedExports extends FilterExports, SeededExports {
+  writeProbes(count: number, start: number, blocks: number, probes: number): void;
+  addToStage(count: number, start: number, blocks: number, probes: number): void;
+}
+
+export const sharedKernel: Kernel<SharedExports> = { source };
