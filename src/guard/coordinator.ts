@@ -73,6 +73,8 @@ export interface Coordinator {
   contains(id: Key): Promise<boolean | undefined>;
   status(): FilterStatus | undefined;
   beginInsert(): Promise<Intent>;
+  /** Lets others invalidate the rows should this process not. Call the result with whether the change was published. */
+  beginChange?(idents: readonly Ident[]): (published: boolean) => void;
   /** Once it resolves, no later read anywhere misses the change. It may be repeated. */
   publish(change: Change): Promise<void>;
   add(id: Key): Promise<void>;

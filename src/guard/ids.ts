@@ -49,6 +49,12 @@ export function textOf(id: unknown): string {
   return bytesText(id);
 }
 
+/** An id that has this text. */
+export function idOf(text: string): Key {
+  if (!text.startsWith(BINARY_MARK)) return text;
+  return Uint8Array.from(text.slice(1).match(/../g) ?? [], (pair) => Number.parseInt(pair, 16));
+}
+
 /** Bytes are copied, since the caller may reuse them while the id is still in use here. */
 export function identOf<Id extends Key>(id: Id, familyOf: FamilyOf, text = textOf(id)): Ident<Id> {
   return {

@@ -45,18 +45,28 @@ export class Writer<Row, Id extends Key> {
   }
 
   async change<Result>(kind: Change["kind"], idents: Ident[], write: () => Awaitable<Result>): Promise<Result> {
-    const { outbox, upkeep, screen } = this.#parts;
+    const { coordinator, outbox, upkeep, screen } = this.#parts;
     this.#checkRoom();
+    const end = coordinator.beginChange?.(idents) ?? ignore;
+    const deliver = async (change: Change, result?: Result): Promise<void> => {
+      try {
+        await outbox.deliver(change, result);
+      } catch (error) {
+        end(false);
+        throw error;
+      }
+      end(true);
+    };
     let result: Result;
     try {
       result = await write();
     } catch (error) {
       // It may have committed all the same.
-      await outbox.deliver({ kind: "update", idents }, undefined).catch(ignore);
+      await deliver({ kind: "update", idents }).catch(ignore);
       throw error;
     }
     if (kind === "delete") for (const { text } of idents) screen?.deleted?.(text);
-    await outbox.deliver({ kind, idents }, result);
+    await deliver({ kind, idents }, result);
     upkeep?.poke(performance.now());
     return result;
   }

@@ -8,7 +8,7 @@ import { LocalCache } from "../../src/guard/cache/local-cache.ts";
 import { rowsInOrder } from "../../src/guard/database/batch-result.ts";
 import { Slots } from "../../src/guard/database/slots.ts";
 import { reasonToRebuild } from "../../src/guard/filter/upkeep.ts";
-import { identOf as identWith, textOf } from "../../src/guard/ids.ts";
+import { identOf as identWith, idOf, textOf } from "../../src/guard/ids.ts";
 import { decodeMessage, inMessages, rowKeys } from "../../src/guard/redis/row-format.ts";
 import { familyOf } from "../../src/guard/spellings.ts";
 import { TokenBucket } from "../../src/guard/token-bucket.ts";
@@ -33,6 +33,7 @@ describe("an id's text", () => {
       expect(first === second).toBe(Buffer.compare(left, right) === 0);
       const [{ message }] = inMessages([identOf(left)]);
       expect(decodeMessage(message)).toEqual([textOf(left)]);
+      expect([...Buffer.from(idOf(textOf(left)))]).toEqual([...left]);
     });
     fc.assert(property, { seed: 1, numRuns: 1000 });
     expect(keyOf(textOf("\\ud800ff"))).not.toBe(keyOf(textOf(Uint8Array.of(255))));

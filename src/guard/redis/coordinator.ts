@@ -9,6 +9,7 @@ import { beginIntent, distrust, requestRebuild } from "../../redis/shared/intent
 import { baseKey } from "../../redis/shared/names.ts";
 import { rebuild } from "../../redis/shared/rebuild.ts";
 import { Shard } from "../../redis/shared/shard.ts";
+import { graceOf } from "../cache/expiry.ts";
 import {
   type BuildOptions,
   type Change,
@@ -19,10 +20,11 @@ import {
   type Listener,
   type Scan,
 } from "../coordinator.ts";
-import { keysOf } from "../ids.ts";
+import { type Ident, identOf, idOf, keysOf } from "../ids.ts";
 import type { Monitor } from "../monitor.ts";
 import { Remote } from "../remote.ts";
 import type { Settings } from "../settings.ts";
+import { Journal } from "./journal.ts";
 import { decodeMessage, inMessages } from "./row-format.ts";
 import { RowStore } from "./row-store.ts";
 
@@ -31,6 +33,7 @@ interface RedisParts {
   shard: Shard;
   store: Pick<RowStore<unknown>, "remove">;
   remote: Remote;
+  journal: Journal;
   /** How long `rebuild` waits for another builder. */
   scanTimeout: number;
 }
@@ -92,6 +95,10 @@ class RedisCoordinator implements Coordinator {
     };
   }
 
+  beginChange(idents: readonly Ident[]): (published: boolean) => void {
+    return this.#parts.journal.note(idents);
+  }
+
   async publish({ kind, idents, intent }: Change): Promise<void> {
     const { channel, shard, store } = this.#parts;
     for (const { group, message } of inMessages(idents)) {
@@ -130,18 +137,27 @@ export function connectRedis<Row, Id extends Key>(
   listener: Listener,
   monitor: Monitor,
 ): { coordinator: Coordinator; store: RowStore<Row>; redis: Remote } {
-  const { name, window, keys, redisTimeout, scanTimeout } = settings;
+  const { name, window, keys, redisTimeout, scanTimeout, familyOf } = settings;
   const connection = new Connection(client, redisTimeout);
   const remote = new Remote("redis", monitor);
-  const channel = new Channel(connection, baseKey("guard", name), { window, recreate: true });
+  const base = baseKey("guard", name);
+  const channel = new Channel(connection, base, { window, recreate: true });
   channel.onMessage = (bytes) => {
-    for (const text of decodeMessage(bytes)) listener.forget(settings.familyOf(text));
+    for (const text of decodeMessage(bytes)) listener.forget(familyOf(text));
   };
   channel.onReset = () => listener.forgetAll();
-  // Traffic also starts syncs in the background, and any that succeeds shows that Redis is back.
-  channel.onSync = () => remote.breaker.succeed();
   // A guard without keys needs no copy, but its inserts must reach the filter of those with.
   const shard = new Shard(channel, { replica: keys !== undefined, guarded: true });
   const store = new RowStore(connection, settings, remote);
-  return { coordinator: new RedisCoordinator({ channel, shard, store, remote, scanTimeout }), store, redis: remote };
+  const journal = new Journal(connection, remote, base, settings.ttl + graceOf(settings));
+  const coordinator = new RedisCoordinator({ channel, shard, store, remote, journal, scanTimeout });
+  const invalidate = (texts: string[]): Promise<void> =>
+    coordinator.publish({ kind: "update", idents: texts.map((text) => identOf(idOf(text), familyOf)) });
+  channel.onSync = () => {
+    // Traffic also starts syncs in the background, and any that succeeds shows that Redis is back.
+    remote.breaker.succeed();
+    const search = journal.adoptOrphans(invalidate);
+    if (search) monitor.keepAlive(search);
+  };
+  return { coordinator, store, redis: remote };
 }

@@ -83,3 +83,15 @@ test("the row of a writer that dies after its commit is found, and the filter is
   expect((await newcomer.call("getEach", [10_001, 10_002])).map((row) => row?.id)).toEqual([10_001, undefined]);
   expect(await newcomer.call("stats")).toMatchObject({ rejected: 1, scans: 0 });
 });
+
+test("the rows of a writer that dies between its commit and its invalidation are invalidated by another", async () => {
+  const [reader, ...writers] = await start(3);
+  expect((await reader.call("getEach", [7, 20_000])).map((row) => row?.version)).toEqual([1, undefined]);
+  for (const [index, id] of [7, 20_000].entries()) {
+    await expect(writers[index].call("updateAndDie", id)).rejects.toThrow("ended");
+  }
+  await until("the new rows", async () =>
+    (await reader.call("getEach", [7, 20_000])).every((row) => row?.version === 2),
+  );
+  await until("the notes to go", async () => (await redis.call("EXISTS", "bloomery:guard:{items}:writes")) === 0);
+});

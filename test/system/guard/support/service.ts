@@ -48,6 +48,11 @@ const calls = {
     guard.update(id, async () => {
       return (await first("UPDATE items SET version = version + 1 WHERE id = $1 RETURNING version", id))?.version;
     }),
+  updateAndDie: (id) =>
+    guard.update(id, async () => {
+      await first("INSERT INTO items VALUES ($1, 2) ON CONFLICT (id) DO UPDATE SET version = 2", id);
+      process.kill(process.pid, "SIGKILL");
+    }),
   delete: (id) => guard.delete(id, () => first("DELETE FROM items WHERE id = $1", id)),
   stats: () => ({ ...guard.stats(), ...usage }),
   /** Loads that begin from now on read their row, and return it after `release`. */
