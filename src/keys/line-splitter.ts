@@ -2,7 +2,7 @@ import { checkBytes } from "../arguments.ts";
 import { LINE_FEED, Lines } from "./lines.ts";
 
 /** Bounds the memory that text with no line ends can take up. */
-const MAX_LINE_BYTES = 16 << 20;
+const MAX_LINE_BYTES = 0x100_0000;
 
 /**
  * `lines` for text that arrives in chunks cut anywhere, in constant memory.

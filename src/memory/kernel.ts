@@ -1,6 +1,6 @@
 import { instantiateSync } from "@assemblyscript/loader";
 
-/** A WebAssembly module with the exports `Exports`, as hex until its first use. */
+/** A WebAssembly module with the exports `Exports`, as text until its first use. */
 export interface Kernel<Exports> {
   source: string | WebAssembly.Module;
   /** Never set: it ties the type of the exports to the module. */
@@ -17,16 +17,16 @@ export function unavailable(cause: unknown): Error {
   );
 }
 
-function compile(hex: string): WebAssembly.Module {
-  const bytes = new ArrayBuffer(hex.length / 2);
-  const view = new DataView(bytes);
-  // Eight bytes at a time, which saves a millisecond at start-up. The last eight overlap those before.
-  for (let next = 0; next < hex.length; next += 16) {
-    const at = Math.min(next, hex.length - 16);
-    view.setBigUint64(at / 2, BigInt(`0x${hex.slice(at, at + 16)}`));
+/** Undoes `asText` of scripts/build-kernels.ts. */
+function compile(text: string): WebAssembly.Module {
+  const bytes = new Uint8Array(text.length);
+  let length = 0;
+  for (let at = 0; at < text.length; ) {
+    const digit = text.charCodeAt(at++) - 40;
+    bytes[length++] = digit < 0 ? text.charCodeAt(at++) - 40 - 87 * digit : digit;
   }
   try {
-    return new WebAssembly.Module(bytes);
+    return new WebAssembly.Module(bytes.subarray(0, length));
   } catch (cause) {
     throw unavailable(cause);
   }

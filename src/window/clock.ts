@@ -1,8 +1,8 @@
 // Where a window filter's time comes from.
 import { reject } from "../arguments.ts";
 
-/** Keeps slice numbers exact. */
-export const MAX_TIME = 2 ** 50;
+/** 2^50, which keeps slice numbers exact. */
+export const MAX_TIME = 0x4_0000_0000_0000;
 /** Earlier times than the year 2000 come from a clock such as `performance.now`, not from the calendar. */
 const EARLIEST_WALL_TIME = 946_684_800_000;
 /** The wall clock and the monotonic one never agree exactly. */

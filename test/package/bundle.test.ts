@@ -5,6 +5,7 @@ import { build } from "esbuild";
 import { expect, test } from "vitest";
 
 const KERNELS = readdirSync("assembly/kernels").map((file) => basename(file, ".ts"));
+const SOURCES = await Promise.all(KERNELS.map(async (name) => (await import(`#kernels/${name}`)).default));
 
 /** What a user's bundler makes of a program. */
 async function bundle(contents, options = {}) {
@@ -21,7 +22,9 @@ async function bundle(contents, options = {}) {
 }
 
 function inlineKernels(code) {
-  return KERNELS.filter((name) => code.includes(readFileSync(`build/release/${name}.wasm`, "hex")));
+  // A minifier may escape a kernel's text in another way, so the backslashes are left out.
+  const plain = code.replaceAll("\\", "");
+  return KERNELS.filter((_, index) => plain.includes(SOURCES[index].replaceAll("\\", "")));
 }
 
 const ONE_CLASS = [
