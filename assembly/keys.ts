@@ -11,32 +11,32 @@ import {
   VALUES,
 } from "./layout";
 
+/** A bit for each of sixteen bytes that starts a UTF-16 unit. The second byte of four stands for the low surrogate. */
+@inline function unitStarts(at: usize): i32 {
+  const leads = i8x16.ge_s(v128.load(at), i8x16.splat(-0x40));
+  return i8x16.bitmask(v128.or(leads, i8x16.ge_u(v128.load(at - 1), i8x16.splat(-0x10))));
+}
+
 /**
  * Replaces each string's length in UTF-16 units by its length in the joined UTF-8.
  * False when lone surrogates at the ends of two neighbours fused into one character.
  */
 export function measureStrings(count: usize, length: usize): bool {
-  // A byte left from earlier text must not pass for part of the last character.
+  // Where the last string ends, a unit must start.
   store<u8>(length, 0, TEXT);
   let at = <usize>TEXT;
   for (let index: usize = 0; index < count; index++) {
     let units = load<i32>(index << 2, TAGS);
     if (units <= 0) continue;
     const start = at;
-    // Sixteen bytes hold at most seventeen units, counting a character that starts in the last.
-    while (units > 16) {
-      const bytes = v128.load(at);
-      units -= popcnt(i8x16.bitmask(i8x16.ge_s(bytes, i8x16.splat(-0x40))));
-      units -= popcnt(i8x16.bitmask(i8x16.ge_u(bytes, i8x16.splat(-0x10))));
+    let starts = unitStarts(at);
+    for (; popcnt(starts) <= units; starts = unitStarts(at)) {
+      units -= popcnt(starts);
       at += 16;
     }
-    while ((load<u8>(at) & 0xc0) == 0x80) at++;
-    while (units > 0) {
-      const lead = <u32>load<u8>(at);
-      at += max<u32>(clz(~(lead << 24)), 1);
-      units -= 1 + <i32>(lead >= 0xf0);
-    }
-    if (units < 0) return false;
+    for (; units > 0; units--) starts &= starts - 1;
+    at += ctz(starts);
+    if ((load<u8>(at) & 0xc0) == 0x80) return false;
     store<u32>(index << 2, <u32>(at - start), TAGS);
   }
   return true;

@@ -32,28 +32,62 @@ export function bigintTag(key: bigint): number {
 /** Returns the length of the UTF-8 now at TEXT, or TAG_OVERSIZED. */
 export function stageString(arena: Arena, key: string): number {
   const length = key.length;
-  if (length < ENCODE_FROM_UNITS) {
-    const words = arena.int32;
-    let allBits = 0;
-    let at = 0;
-    for (; at + 3 < length; at += 4) {
-      const a = key.charCodeAt(at);
-      const b = key.charCodeAt(at + 1);
-      const c = key.charCodeAt(at + 2);
-      const d = key.charCodeAt(at + 3);
-      allBits |= a | b | c | d;
-      words[(TEXT + at) >> 2] = a | (b << 8) | (c << 16) | (d << 24);
-    }
-    let tail = 0;
-    for (let last = length - 1; last >= at; last--) {
-      const unit = key.charCodeAt(last);
-      allBits |= unit;
-      tail = (tail << 8) | unit;
-    }
-    words[(TEXT + at) >> 2] = tail;
-    if (allBits < 0x80) return length;
+  if (length > MAX_TEXT_UNITS) return TAG_OVERSIZED;
+  if (length >= ENCODE_FROM_UNITS) return encoder.encodeInto(key, arena.text).written;
+  const words = arena.int32;
+  let at = 0;
+  for (; at + 3 < length; at += 4) {
+    const a = key.charCodeAt(at);
+    const b = key.charCodeAt(at + 1);
+    const c = key.charCodeAt(at + 2);
+    const d = key.charCodeAt(at + 3);
+    if ((a | b | c | d) > 0x7f) break;
+    words[(TEXT + at) >> 2] = a | (b << 8) | (c << 16) | (d << 24);
   }
-  return length > MAX_TEXT_UNITS ? TAG_OVERSIZED : encoder.encodeInto(key, arena.text).written;
+  let tail = 0;
+  let last = length;
+  for (; last > at && last < at + 4; last--) {
+    const unit = key.charCodeAt(last - 1);
+    if (unit > 0x7f) break;
+    tail = (tail << 8) | unit;
+  }
+  words[(TEXT + at) >> 2] = tail;
+  return last === at ? length : stageBeyondAscii(words, key, at);
+}
+
+/**
+ * Goes on from `at`, a multiple of four, in whole words as the kernel loads them.
+ * For a short key this takes half the time of starting again with `encodeInto`.
+ */
+function stageBeyondAscii(words: Int32Array, key: string, at: number): number {
+  const length = key.length;
+  let end = at;
+  let word = 0;
+  while (at < length) {
+    let bytes = key.charCodeAt(at++);
+    let size = 1;
+    if (bytes > 0x7f) {
+      size = bytes > 0x7ff ? 3 : 2;
+      if (bytes >> 11 === 0xd800 >> 11) {
+        // A lone surrogate becomes U+FFFD, as it does in TextEncoder.
+        bytes = key.codePointAt(at - 1) as number;
+        if (bytes > 0xffff) size++;
+        else bytes = 0xfffd;
+        at += size >> 2;
+      }
+      const sixes = (bytes >> 18) | ((bytes >> 4) & 0x3f00) | ((bytes << 10) & 0x3f0000) | ((bytes & 0x3f) << 24);
+      bytes = ((sixes | 0x80808080) >>> (32 - 8 * size)) | ((0xf00 >> size) & 0xff);
+    }
+    const used = end & 3;
+    word |= bytes << (used << 3);
+    if (used + size > 3) {
+      words[(TEXT + end) >> 2] = word;
+      word = (bytes >>> 8) >> (24 - (used << 3));
+    }
+    end = (end + size) | 0;
+  }
+  words[(TEXT + end) >> 2] = word;
+  return end;
 }
 
 /** Stages bytes at TEXT or an integer at VALUES. Returns the length or the tag, or TAG_OVERSIZED. */

@@ -25,7 +25,7 @@ const anyKey = fc.oneof(
   nearBoundary.map(String),
   fc.string({ unit: fc.constantFrom(..."-./0019:"), maxLength: 4 }),
   units("a", "\0", "\n"),
-  units("a", "é", "東", "🌸", "\ud83c", "\udf38", "\u0141"),
+  units("a", "é", "東", "🌸", "\ud83c", "\udf38", "\u0141", "\x7f", "\x80", "\u07ff", "\u0800", "\uffff", "\u{10ffff}"),
   fc.uint8Array({ maxLength: 70 }),
 );
 
