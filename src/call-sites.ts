@@ -4,16 +4,14 @@
 /** `tag` is the length of the key at TEXT, or TAG_INT64 or TAG_UINT64 for the integer in `low` and `high`. */
 export type ApplyKey = (head: number, op: number, tag: number, low: number, high: number, site?: number) => number;
 
-const sites = /* @__PURE__ */ new WeakMap<ApplyKey, number>();
+const ordinals = /* @__PURE__ */ new WeakMap<ApplyKey, number>();
 let instances = 0;
 
 /** The first four instances keep their sites. Later ones take turns, as a site recovers once its instance is collected. */
 export function siteFor(applyKey: ApplyKey): number {
-  if (!sites.has(applyKey)) {
-    sites.set(applyKey, instances < 4 ? instances : 4 + (instances % 4));
-    instances++;
-  }
-  return sites.get(applyKey) as number;
+  if (!ordinals.has(applyKey)) ordinals.set(applyKey, instances++);
+  const ordinal = ordinals.get(applyKey) as number;
+  return ordinal < 4 ? ordinal : 4 + (ordinal % 4);
 }
 
 /**

@@ -23,6 +23,13 @@ export interface FilterExports extends HashExports {
   applyHashes(head: number, op: number, from: number, to: number): number;
 }
 
+/** Whether single calls beat the fixed cost of a batch. Keys that may be refused go in one, which can name their place. */
+function isFew(keys: Batch): keys is Key[] {
+  return (
+    Array.isArray(keys) && keys.length < 6 && keys.every((key) => typeof key === "string" || Number.isSafeInteger(key))
+  );
+}
+
 function disposed(): never {
   throw new TypeError("This filter has been disposed");
 }
@@ -35,7 +42,8 @@ export class Engine<Exports extends FilterExports = FilterExports> {
   readonly kernel: Kernel<Exports>;
   /** Called when the kernel answers NO_ROOM. It must change that answer or throw. */
   makeRoom: () => void = disposed;
-  /** The kernel's entry for one key, and its first argument. Both change when the filter moves. */
+  /** The kernel, its entry for one key, and its first argument. All change when the filter moves. */
+  exports!: Exports;
   applyKey: ApplyKey = disposed;
   head = 0;
   // Private, so that logging a filter cannot print its neighbours' memory.
@@ -51,10 +59,6 @@ export class Engine<Exports extends FilterExports = FilterExports> {
 
   get region(): Region {
     return this.#region ?? disposed();
-  }
-
-  get exports(): Exports {
-    return this.region.arena.exportsOf(this.kernel);
   }
 
   apply(op: number, key: Key): boolean {
@@ -74,15 +78,21 @@ export class Engine<Exports extends FilterExports = FilterExports> {
       high = arena.int32[VALUES / 4 + 1] as number;
     }
     const answer = tag === TAG_OVERSIZED ? NO_ROOM : callAt(this.#site, this.applyKey, this.head, op, tag, low, high);
+    if (answer !== NO_ROOM) return answer === 1;
     // The batch route knows how to make room and how to hash a key of any length.
-    if (answer === NO_ROOM) return this.applyMany(op, [key])[0] === 1;
-    return answer === 1;
+    this.feed(op, [key]);
+    return this.region.arena.bytes[FLAGS] === 1;
   }
 
   applyMany(op: number, keys: Batch): Uint8Array {
+    if (!this.#region) disposed();
     let answers = new Uint8Array(knownSize(keys) ?? 0);
     let length = 0;
     try {
+      if (isFew(keys)) {
+        for (; length < keys.length; length++) answers[length] = this.apply(op, keys[length] as Key) ? 1 : 0;
+        return answers;
+      }
       this.feed(op, keys, (count) => {
         if (length + count > answers.length) {
           const earlier = answers;
@@ -105,7 +115,6 @@ export class Engine<Exports extends FilterExports = FilterExports> {
 
   /** Applies `op` to every key. `onAnswers` finds that many answers at the start of FLAGS. */
   feed(op: number, keys: Batch, onAnswers?: (count: number) => void): void {
-    if (!this.#region) disposed();
     feedBatch(new BatchRun(this, op, onAnswers), keys);
   }
 
@@ -114,11 +123,9 @@ export class Engine<Exports extends FilterExports = FilterExports> {
     this.#moveTo(this.region.grown(bytes));
   }
 
-  /** Swaps the memory for `bytes` of zeros. */
+  /** Swaps the contents for `bytes` of zeros. */
   reset(bytes: number): void {
-    const old = this.region;
-    this.#moveTo(new Region(bytes));
-    old.free();
+    this.#moveTo(this.region.cleared(bytes));
   }
 
   dispose(): void {
@@ -129,6 +136,7 @@ export class Engine<Exports extends FilterExports = FilterExports> {
 
   #moveTo(region: Region): void {
     const exports = region.arena.exportsOf(this.kernel);
+    this.exports = exports;
     this.#region = region;
     this.#arena = region.arena;
     this.head = region.start;

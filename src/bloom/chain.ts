@@ -86,7 +86,7 @@ export class Chain {
   /** A chain with the same blocks, on which `describe` has yet to be called. */
   copy(): Chain {
     const { payload } = this;
-    const copy = Chain.empty(this.settings, this.stages);
+    const copy = new Chain(this.settings, this.stages, new Engine(bloomKernel, regionBytes(this.stages)));
     copy.payload.set(payload);
     return copy;
   }

@@ -1,7 +1,7 @@
-import { TEXT, TEXT_BYTES } from "../../assembly/layout.ts";
+import { HEAD_BYTES, TEXT, TEXT_BYTES } from "../../assembly/layout.ts";
 import { IncompatibleFilterError } from "../errors.ts";
 import type { Chain } from "./chain.ts";
-import { LANES } from "./sizing.ts";
+import { LANES, type Stage } from "./sizing.ts";
 
 export function refuseMerge(cause: string): never {
   throw new IncompatibleFilterError(
@@ -9,30 +9,23 @@ export function refuseMerge(cause: string): never {
   );
 }
 
-function checkAlike(larger: Chain, smaller: Chain): void {
-  const [ours, theirs] = [larger, smaller].map(({ settings, stages }) => ({
-    ...settings,
-    capacity: stages[0]?.capacity,
-  }));
-  for (const [name, value] of Object.entries(ours as object)) {
-    const other = (theirs as Record<string, unknown>)[name];
-    if (value !== other) refuseMerge(`${name} is ${value} in one and ${other} in the other`);
-  }
-  if (JSON.stringify(smaller.stages) !== JSON.stringify(larger.stages.slice(0, smaller.stages.length))) {
-    refuseMerge("their layouts differ");
+function checkAlike<Fields extends object>(ours: Fields, theirs: Fields): void {
+  for (const name in ours) {
+    if (ours[name] !== theirs[name]) refuseMerge(`${name} is ${ours[name]} in one and ${theirs[name]} in the other`);
   }
 }
 
 export function merged(first: Chain, second: Chain, intersect: boolean): Chain {
   const [larger, smaller] = first.stages.length < second.stages.length ? [second, first] : [first, second];
-  checkAlike(larger, smaller);
+  checkAlike(larger.settings, smaller.settings);
+  for (const [index, stage] of smaller.stages.entries()) checkAlike(larger.stages[index] as Stage, stage);
   // A key can be in different stages of the two, and would be in neither of the result.
   if (intersect && larger.stages.length > 1) refuseMerge("one has grown, so their intersection could lose keys");
 
   const source = smaller.payload;
   const result = larger.copy();
   const { exports, region } = result.engine;
-  const target = result.payload.byteOffset;
+  const target = region.start + HEAD_BYTES;
   // The two may be in different memories, so the source passes through the scratch area.
   for (let at = 0; at < source.length; at += TEXT_BYTES) {
     const piece = source.subarray(at, at + TEXT_BYTES);

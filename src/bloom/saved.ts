@@ -13,8 +13,9 @@ export const MAX_STAGES = 64;
 
 export function headerOf({ settings, stages }: Chain): Header {
   const { seed, errorRate, grow, maxBytes } = settings;
-  const records = stages.flatMap(({ capacity, limit, blocks, probes }) => [capacity, limit, blocks, probes]);
-  return { seed, parameters: [errorRate, grow ? 1 : 0, maxBytes, ...records], payloadBytes: totalBytes(stages) };
+  const parameters = [errorRate, grow ? 1 : 0, maxBytes];
+  for (const { capacity, limit, blocks, probes } of stages) parameters.push(capacity, limit, blocks, probes);
+  return { seed, parameters, payloadBytes: totalBytes(stages) };
 }
 
 export function readStage([capacity, limit, blocks, probes]: number[]): Stage {

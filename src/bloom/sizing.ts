@@ -48,34 +48,42 @@ export function blockRate(load: number): number {
   return rate;
 }
 
-const knownLoads = new Map<number, number[]>();
-
 /** The highest load at which `probes` probes all pass at no more than `rate`. */
 function maxLoad(rate: number, probes: number): number {
-  if (knownLoads.size > 256) knownLoads.clear();
-  const loads = knownLoads.get(rate) ?? [];
-  let load = loads[probes - 1];
-  if (load === undefined) {
-    load = 0;
-    for (let step = 128; step > 1 / 512; step /= 2) {
-      const one = blockRate(load + step);
-      let all = 1;
-      for (let probe = 0; probe < probes; probe++) all *= one;
-      if (all <= rate) load += step;
-    }
-    loads[probes - 1] = load;
-    knownLoads.set(rate, loads);
+  let load = 0;
+  for (let step = 128; step > 1 / 512; step /= 2) {
+    const one = blockRate(load + step);
+    let all = 1;
+    for (let probe = 0; probe < probes; probe++) all *= one;
+    if (all <= rate) load += step;
   }
   return load;
 }
 
+type Loading = [probes: number, load: number];
+
+/** By rate, negated for large stages. The search costs a hundred times the rest of making a small filter. */
+const knownLoadings = new Map<number, Loading>();
+
+function bestLoading(rate: number, large: boolean): Loading {
+  const key = large ? -rate : rate;
+  const known = knownLoadings.get(key);
+  if (known) return known;
+  const cost = ([probes, load]: Loading): number => (probes / load) * (1 + (large ? 0.011 : 0) * probes);
+  let best: Loading = [1, maxLoad(rate, 1)];
+  for (let probes = 2; ; probes++) {
+    const next: Loading = [probes, maxLoad(rate, probes)];
+    // Several blocks are always better than one that may take so few keys, where blockRate is noise.
+    if (best[1] >= 16 && cost(next) >= cost(best)) break;
+    best = next;
+  }
+  if (knownLoadings.size > 256) knownLoadings.clear();
+  knownLoadings.set(key, best);
+  return best;
+}
+
 function sizeStage(capacity: number, rate: number, maxBlocks: number): Stage {
-  const probeCost = capacity < LARGE_CAPACITY ? 0 : 0.011;
-  const cost = (probes: number): number => (probes / maxLoad(rate, probes)) * (1 + probeCost * probes);
-  let probes = 1;
-  // Several blocks are always better than one that may take so few keys, where blockRate is noise.
-  while (maxLoad(rate, probes) < 16 || cost(probes + 1) < cost(probes)) probes++;
-  const load = maxLoad(rate, probes);
+  const [probes, load] = bestLoading(rate, capacity >= LARGE_CAPACITY);
   const perBit = load / LANE_BITS;
   // The bits that `capacity` keys set vary. Five deviations (Whang et al., 1990) keep a stage from filling early.
   const keys = capacity + 1 + 5 * Math.sqrt((capacity * (exp(perBit) - 1 - perBit)) / (LANES * probes * perBit));

@@ -4,6 +4,7 @@ import { checkBytes } from "../arguments.ts";
 import { Engine, type FilterExports } from "../engine.ts";
 import { CorruptFilterError, IncompatibleFilterError } from "../errors.ts";
 import type { SeededExports } from "../keys/hashed.ts";
+import type { Arena } from "../memory/arena.ts";
 import type { Kernel } from "../memory/kernel.ts";
 import { MAX_FILTER_BYTES, type Region } from "../memory/region.ts";
 import { anyArena } from "../memory/slab.ts";
@@ -49,10 +50,15 @@ export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-function headerChecksum(kernel: Kernel<SavedExports>, header: Uint8Array): bigint {
-  const arena = anyArena();
-  arena.text.set(header);
-  return arena.exportsOf(kernel).checksum(0n, TEXT, header.length - CHECKSUM_BYTES);
+// Headers are written and parsed at TEXT, where there are views of every width. Making a view
+// of a small array of its own costs more than the rest of a small filter's export.
+const WORD = TEXT / 4;
+const LONG = TEXT / 8;
+const PREFIX_LONGS = PREFIX_BYTES / 8;
+
+/** The checksum of the header at TEXT, which has `count` parameters. */
+function headerChecksum(arena: Arena, kernel: Kernel<SavedExports>, count: number): bigint {
+  return arena.exportsOf(kernel).checksum(0n, TEXT, PREFIX_BYTES + 8 * count);
 }
 
 function headerBytes(parameterCount: number): number {
@@ -62,24 +68,23 @@ function headerBytes(parameterCount: number): number {
 /** The saved form in order, as views that must be copied before anything else runs. */
 export function* writePieces(kind: Kind<unknown>, header: Header, region: Region): Generator<Uint8Array, void> {
   const { seed, parameters, payloadBytes } = header;
-  const bytes = new Uint8Array(headerBytes(parameters.length));
-  const fields = viewOf(bytes);
-  fields.setUint32(0, MAGIC, true);
-  bytes.set([VERSION, 0, KIND_NAMES.indexOf(kind.name) + 1, HASH_ID], 4);
-  fields.setUint32(8, seed, true);
-  fields.setUint32(12, parameters.length, true);
-  fields.setBigUint64(16, BigInt(payloadBytes), true);
-  for (const [index, value] of parameters.entries()) fields.setFloat64(PREFIX_BYTES + 8 * index, value, true);
-  let sum = headerChecksum(kind.kernel, bytes);
-  fields.setBigInt64(bytes.length - CHECKSUM_BYTES, sum, true);
-  yield bytes;
+  const { arena } = region;
+  arena.int32[WORD] = MAGIC;
+  arena.int32[WORD + 1] = VERSION | ((KIND_NAMES.indexOf(kind.name) + 1) << 16) | (HASH_ID << 24);
+  arena.int32[WORD + 2] = seed;
+  arena.int32[WORD + 3] = parameters.length;
+  arena.uint64[LONG + 2] = BigInt(payloadBytes);
+  arena.float64.set(parameters, LONG + PREFIX_LONGS);
+  let sum = headerChecksum(arena, kind.kernel, parameters.length);
+  arena.uint64[LONG + PREFIX_LONGS + parameters.length] = sum;
+  yield arena.text.subarray(0, headerBytes(parameters.length));
   for (let at = 0; at < payloadBytes; at += PIECE_BYTES) {
     const piece = region.view(HEAD_BYTES + at, Math.min(PIECE_BYTES, payloadBytes - at));
-    sum = region.arena.exportsOf(kind.kernel).checksum(sum, piece.byteOffset, piece.length);
+    sum = arena.exportsOf(kind.kernel).checksum(sum, piece.byteOffset, piece.length);
     yield piece;
   }
-  fields.setBigInt64(0, sum, true);
-  yield bytes.subarray(0, CHECKSUM_BYTES);
+  arena.uint64[LONG] = sum;
+  yield arena.text.subarray(0, CHECKSUM_BYTES);
 }
 
 export function exportBytes(kind: Kind<unknown>, header: Header, region: Region): Uint8Array {
@@ -94,35 +99,43 @@ export function exportBytes(kind: Kind<unknown>, header: Header, region: Region)
 
 type Kinds<Filter> = readonly [Kind<Filter>, ...Kind<Filter>[]];
 
+/** Whether the eight bytes at `long` are this checksum, which a kernel returns with a sign. */
+function holds(arena: Arena, long: number, sum: bigint): boolean {
+  return arena.uint64[long] === BigInt.asUintN(64, sum);
+}
+
 function* readHeader<Filter>(kinds: Kinds<Filter>): Generator<Uint8Array, [Kind<Filter>, Header, bigint]> {
   const prefix = new Uint8Array(PREFIX_BYTES);
   yield prefix;
-  const start = viewOf(prefix);
-  if (start.getUint32(0, true) !== MAGIC) corrupt("the bytes do not start like a bloomery filter");
-  const version = start.getUint16(4, true);
+  const arena = anyArena();
+  const { text, int32, uint64, float64 } = arena;
+  text.set(prefix);
+  if (int32[WORD] !== MAGIC) corrupt("the bytes do not start like a bloomery filter");
+  const version = (int32[WORD + 1] as number) & 0xffff;
   if (version !== VERSION) corrupt(`it has format version ${version}, and this release reads version ${VERSION}`);
-  const count = start.getUint32(12, true);
-  if (count > MAX_PARAMETERS) corrupt("its header is damaged");
+  const seed = (int32[WORD + 2] as number) >>> 0;
+  const count = (int32[WORD + 3] as number) >>> 0;
+  const payloadBytes = Number(uint64[LONG + 2]);
+  if (count > MAX_PARAMETERS || payloadBytes > MAX_FILTER_BYTES) corrupt("its header is damaged");
 
-  const bytes = new Uint8Array(headerBytes(count));
-  bytes.set(prefix);
-  yield bytes.subarray(PREFIX_BYTES);
-  const fields = viewOf(bytes);
-  const sum = headerChecksum(kinds[0].kernel, bytes);
-  const payloadBytes = Number(fields.getBigUint64(16, true));
-  if (sum !== fields.getBigInt64(bytes.length - CHECKSUM_BYTES, true) || payloadBytes > MAX_FILTER_BYTES) {
-    corrupt("its header is damaged");
-  }
-  const name = KIND_NAMES[fields.getUint8(6) - 1];
-  if (!name || bytes[7] !== HASH_ID) corrupt(`this release does not know kind ${bytes[6]} with hash ${bytes[7]}`);
+  const rest = new Uint8Array(headerBytes(count) - PREFIX_BYTES);
+  yield rest;
+  // Other filters may have used TEXT while a stream was awaited.
+  text.set(prefix);
+  text.set(rest, PREFIX_BYTES);
+  const sum = headerChecksum(arena, kinds[0].kernel, count);
+  if (!holds(arena, LONG + PREFIX_LONGS + count, sum)) corrupt("its header is damaged");
+  const name = KIND_NAMES[(prefix[6] as number) - 1];
+  if (!name || prefix[7] !== HASH_ID) corrupt(`this release does not know kind ${prefix[6]} with hash ${prefix[7]}`);
   const kind = kinds.find((candidate) => candidate.name === name);
   if (!kind) {
     throw new IncompatibleFilterError(
       `The bytes hold a ${name} filter, not a ${kinds[0].name} filter; use importFilter`,
     );
   }
-  const parameters = [...new Float64Array(bytes.buffer, PREFIX_BYTES, count)];
-  return [kind, { seed: fields.getUint32(8, true), parameters, payloadBytes }, sum];
+  const parameters: number[] = [];
+  for (let index = 0; index < count; index++) parameters.push(float64[LONG + PREFIX_LONGS + index] as number);
+  return [kind, { seed, parameters, payloadBytes }, sum];
 }
 
 /**
@@ -151,7 +164,9 @@ export function* readPieces<Filter>(kinds: Kinds<Filter>, inputBytes?: number): 
     }
     const stored = new Uint8Array(CHECKSUM_BYTES);
     yield stored;
-    if (sum !== viewOf(stored).getBigInt64(0, true)) corrupt("its checksum does not match");
+    const { arena } = engine.region;
+    arena.text.set(stored);
+    if (!holds(arena, LONG, sum)) corrupt("its checksum does not match");
     engine.exports.seedHash(engine.region.start, header.seed);
     return kind.restore(header, engine);
   } catch (error) {

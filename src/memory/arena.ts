@@ -34,8 +34,8 @@ export class Arena {
   }
 
   exportsOf<Exports>(kernel: Kernel<Exports>): Exports {
-    if (!this.#instances.has(kernel)) this.#instances.set(kernel, instantiate(kernel, this.#memory));
-    return this.#instances.get(kernel) as Exports;
+    const instances = this.#instances;
+    return (instances.get(kernel) ?? instances.set(kernel, instantiate(kernel, this.#memory)).get(kernel)) as Exports;
   }
 
   grow(heapBytes: number): void {

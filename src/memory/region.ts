@@ -1,9 +1,17 @@
 import { HEAP } from "../../assembly/layout.ts";
 import { Arena } from "./arena.ts";
-import { SLAB_BYTES, Slab, type Span, takeFromSlab } from "./slab.ts";
+import { SLAB_BYTES, type Slab, type Span, takeFromSlab } from "./slab.ts";
 
 /** The most that one filter can hold: a 32-bit memory, less the scratch areas and its head. */
 export const MAX_FILTER_BYTES = 2 ** 32 - 2 ** 20;
+
+/** Asking the collector for notice costs more than all the rest of making a tiny filter, so these share one. */
+const TINY_BYTES = 512;
+const LOT_BYTES = 4096;
+
+/** The region that tiny ones are now cut from, and what is left of it. */
+let lot: Region | undefined;
+let lotLeft = 0;
 
 /** Zeroed linear memory that starts on a cache line, and is freed when nothing refers to it. */
 export class Region {
@@ -11,13 +19,33 @@ export class Region {
   readonly start: number;
   /** Set when something besides its filter reads it. Then only the collector frees it. */
   pinned = false;
-  readonly #span: Span;
+  #size: number;
+  /** What it gives back when it is freed: a share in a lot, a span of a slab, or nothing. */
+  readonly #source: Region | Span | undefined;
+  #shares = 1;
 
   constructor(bytes: number) {
     const size = Math.ceil(bytes / 64) * 64;
-    [this.arena, this.#span] =
-      size > SLAB_BYTES / 2 ? [new Arena(size), { start: HEAP, end: HEAP + size }] : takeFromSlab(size, this);
-    this.start = this.#span.start;
+    this.#size = size;
+    if (size > SLAB_BYTES / 2) {
+      this.arena = new Arena(size);
+      this.start = HEAP;
+    } else if (size > TINY_BYTES) {
+      [this.arena, this.#source] = takeFromSlab(size, this);
+      this.start = this.#source.start;
+    } else {
+      if (!lot || size > lotLeft) {
+        const next = new Region(LOT_BYTES);
+        lot?.free();
+        lot = next;
+        lotLeft = LOT_BYTES;
+      }
+      lot.#shares++;
+      lotLeft -= size;
+      this.#source = lot;
+      this.arena = lot.arena;
+      this.start = lot.start + lotLeft;
+    }
   }
 
   /** Valid until the region grows or is freed. */
@@ -27,21 +55,34 @@ export class Region {
 
   /** This region or its replacement, with the same contents and at least this many bytes. */
   grown(bytes: number): Region {
-    const size = this.#span.end - this.start;
-    if (bytes <= size) return this;
-    if (this.arena instanceof Slab) {
+    if (bytes <= this.#size) return this;
+    if (this.#source) {
       const larger = new Region(bytes);
-      larger.view(0, size).set(this.view(0, size));
+      larger.view(0, this.#size).set(this.view(0, this.#size));
       this.free();
       return larger;
     }
     this.arena.grow(bytes);
-    this.#span.end = this.start + bytes;
+    this.#size = bytes;
     return this;
+  }
+
+  /** This region or its replacement, with this many zeros. Clearing pages is faster than faulting in new ones. */
+  cleared(bytes: number): Region {
+    if (bytes <= this.#size && bytes > this.#size - 64 && !this.pinned) {
+      this.view(0, this.#size).fill(0);
+      return this;
+    }
+    const empty = new Region(bytes);
+    this.free();
+    return empty;
   }
 
   /** Call at most once. */
   free(): void {
-    if (this.arena instanceof Slab && !this.pinned) this.arena.release(this.#span);
+    const source = this.#source;
+    if (!source || this.pinned || --this.#shares > 0) return;
+    if (source instanceof Region) source.free();
+    else (this.arena as Slab).release(source);
   }
 }

@@ -60,3 +60,16 @@ test("a key past the stated limit is refused", () => {
     expect(() => filter.add(key)).toThrow(/key length must be at most 268435456 bytes/);
   }
 });
+
+test("a batch of a few keys answers and fails as a long one does", () => {
+  const options = { capacity: 10, errorRate: 1e-6, maxBytes: 512 };
+  const keys = range(400, (index) => (index % 2 ? index : `key ${index >> 2}`));
+  const whole = thrownBy(() => new BloomFilter(options).addMany(keys));
+  const filter = new BloomFilter(options);
+  const answers = [];
+  const last = thrownBy(() => {
+    for (let at = 0; at < keys.length; at += 3) answers.push(...filter.addMany(keys.slice(at, at + 3)));
+  });
+  expect(last.name).toBe("FilterFullError");
+  expect([...answers, ...last.results]).toEqual([...whole.results]);
+});

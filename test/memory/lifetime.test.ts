@@ -26,6 +26,7 @@ test.each([
     "for (let i = 0; i < 10000; i++) new BloomFilter({ capacity: 8e5 }).addMany(keys.subarray(0, 60));",
   ],
   ["500,000 small filters", "for (let i = 0; i < 5e5; i++) new BloomFilter({ capacity: 2000 }).add(i);"],
+  ["3 million tiny filters", "for (let i = 0; i < 3e6; i++) new BloomFilter({ capacity: 10 }).add(i);"],
   [
     "filters that grow",
     "for (let i = 0; i < 1e4; i++) { const f = new BloomFilter({ capacity: 500 }); f.addMany(keys); f.clear(); new BloomFilter({ capacity: 1e5 }).add(i); }",
