@@ -1,8 +1,17 @@
 declare module "bloomfilter" {
   export class BloomFilter {
+    constructor(buckets: ArrayLike<number>, hashes: number);
     static withTargetError(capacity: number, errorRate: number): BloomFilter;
+    static fromJSON(json: string): BloomFilter;
+    static union(first: BloomFilter, second: BloomFilter): BloomFilter;
+    static intersection(first: BloomFilter, second: BloomFilter): BloomFilter;
     m: number;
-    add(key: string | number): void;
-    test(key: string | number): boolean;
+    k: number;
+    buckets: Uint32Array;
+    add(key: string | number | bigint): void;
+    test(key: string | number | bigint): boolean;
+    /** An estimate of the keys. */
+    size(): number;
+    error(): number;
   }
 }
