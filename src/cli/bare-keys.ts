@@ -8,13 +8,17 @@ const DECORATIONS: [pattern: RegExp, sign: string][] = [
   [/^ | $|^[|+].*[|+]$|^[-+]+$|^\(\d+ rows?\)$/, "are padded"],
 ];
 
-function refuse(sign: string, example: string): never {
+const EXPORT_BARE_KEYS = "Export one bare key per line (psql -At, mysql -N, cut -d, -f1)";
+
+function refuse(sign: string, example: string, cure = EXPORT_BARE_KEYS): never {
   throw new Error(
     `The lines ${sign}, such as ${JSON.stringify(example.slice(0, 60))}. ` +
-      "Export one bare key per line (psql -At, mysql -N, cut -d, -f1), or pass --verbatim if these are the keys",
+      `${cure}, or pass --verbatim if these are the keys`,
   );
 }
 
+/** The form in which most block lists are published. */
+const HOSTS_ROW = /^(0\.0\.0\.0|127\.0\.0\.1)\s+[\w-]+\.[\w.-]*[a-z]\s*(#.*)?$/i;
 const SEPARATOR = /[,;\t]/;
 const COLUMN_NAMES = /^[\p{L}_ "]+([,;\t][\p{L}_ "]+)+$/u;
 
@@ -31,6 +35,8 @@ export function checkBareKeys(fileName: string, [first = "", ...rows]: string[])
   for (const [pattern, sign] of rows.length >= 2 ? DECORATIONS : []) {
     if (rows.every((row) => pattern.test(row))) refuse(sign, rows[0] as string);
   }
+  const [host, another] = rows.filter((row) => HOSTS_ROW.test(row));
+  if (host && another) refuse("are those of a hosts file", host, "Cut out the names (awk '!/^#/ { print $2 }')");
   const isTable = /\.[ct]sv$/i.test(fileName) || (rows.length >= 2 && isHeader(first, rows));
   const tableRow = isTable && rows.find((row) => row.startsWith('"') || SEPARATOR.test(row));
   if (tableRow) refuse("have columns or quotes", tableRow);

@@ -1,15 +1,21 @@
 // Errors as one line that names the file and the cause.
 import { getSystemErrorMap } from "node:util";
 
+/** The library speaks of its options and methods, and the command of its flags. */
+const REWORDINGS: [pattern: RegExp, wording: string][] = [
+  [/\s*[\r\n]\s*/g, " "],
+  [/(?<!-)errorRate/g, "--error-rate"],
+  [/^(?=(capacity|seed) )/, "--"],
+  [/; use importFilter$/, "; leave out --format"],
+  [/(?<=start like a bloomery filter)$/, "; for another system's, pass --format"],
+  [/Delete keys, or build a larger filter$/, "Raise --capacity, or leave it out"],
+  [/(?<=^Unknown option '[^']+')\..*/, "; --help lists the options"],
+];
+
 export function causeOf(error: unknown): string {
   const { errno, message } = error as NodeJS.ErrnoException;
   const cause = (errno !== undefined && getSystemErrorMap().get(errno)?.[1]) || message;
-  // The library speaks of its options, and the command of its flags.
-  return cause
-    .replace(/\s*[\r\n]\s*/g, " ")
-    .replaceAll("errorRate", "--error-rate")
-    .replace(/; use importFilter$/, "; leave out --format")
-    .replace(/(?<=start like a bloomery filter)$/, "; for another system's, pass --format");
+  return REWORDINGS.reduce((text, [pattern, wording]) => text.replace(pattern, wording), cause);
 }
 
 export function aboutFile(name: string, error: unknown): Error {

@@ -32,6 +32,7 @@ const COMMON_OPTIONS = { help: { type: "boolean", short: "h" }, version: { type:
 
 async function main(args: string[]): Promise<number> {
   const [name = ""] = args;
+  if (name === "help") return main([...args.slice(1, 2), "--help"]);
   const command = COMMANDS.get(name);
   if (!command && !name.startsWith("-")) {
     const problem = name ? `Unknown command "${name}"` : "No command given";

@@ -5,7 +5,10 @@ const UNITS = ["bytes", "kB", "MB", "GB"];
 
 function readable(name: string, value: unknown): string {
   if (typeof value !== "number" || name === "seed") return `${value}`;
-  if (name.endsWith("Rate") || name === "fill") return `${Number((100 * value).toPrecision(3))}%`;
+  if (name.endsWith("Rate") || name === "fill") {
+    const isTiny = value > 0 && value < 1e-4;
+    return isTiny ? Number(value.toPrecision(3)).toExponential() : `${Number((100 * value).toPrecision(3))}%`;
+  }
   const text = value.toLocaleString("en", { maximumFractionDigits: 2 });
   if (name !== "bytes" || value < 1000) return text;
   const unit = Math.floor(Math.log10(value) / 3);

@@ -82,6 +82,7 @@ test("info and plan print for people or as JSON", () => {
   const folder = folderWith({ filter: BloomFilter.from(ids).export() });
   expect(folder.run("info filter").stdout).toMatch(/kind +bloom\ncapacity +60,000\n.*error rate +1%\n/s);
   expect(folder.run("plan --capacity 1e8 --error-rate 0.001").stdout).toMatch(/bytes +[\d,]+ \(\d+\.\d MB\)/);
+  expect(folder.run("plan --capacity 5 --error-rate 1e-9").stdout).toMatch(/error rate +1e-9\n/);
   expect(JSON.parse(folder.run("plan --capacity 1e8 --json").stdout)).toMatchObject(
     BloomFilter.plan({ capacity: 1e8 }),
   );
@@ -93,13 +94,16 @@ test("help shows examples, and --version the package's", () => {
     expect(folder.run(`${command} --help`)).toMatchObject({ status: 0, stdout: expect.stringMatching(/Examples?:\n/) });
   }
   expect(folder.run("dedupe -h").stdout).toContain("1e-9");
+  expect(folder.run("help dedupe")).toEqual(folder.run("dedupe -h"));
   expect(folder.run("--version").stdout).toBe(`${JSON.parse(readFileSync("package.json", "utf8")).version}\n`);
 });
 
 test.each([
   ["", "No command given"],
   ["biuld", 'Unknown command "biuld"'],
-  ["build keys --eror-rate 0.1", "--eror-rate"],
+  ["build keys --errorRate 0.1", "Unknown option '--errorRate'; --help lists"],
+  ["build keys --capacity 0", ": --capacity must be an integer"],
+  ["dedupe keys --save-every 5", "without --state"],
   ["build keys --error-rate 1%", '--error-rate must be a number such as 5000, 1e6 or 0.001; got "1%"'],
   ["build keys --error-rate 2", "--error-rate must be a number above 0 and below 1; got 2"],
   ["build keys --kind window", "--kind must be one of bloom, cuckoo, fuse"],

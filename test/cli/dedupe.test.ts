@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { BloomFilter } from "../../src/index.ts";
 import { range } from "../support/keys.ts";
 import { asLines, folderWith } from "./run.ts";
@@ -71,4 +71,31 @@ test("a signal while the reader is stuck saves no line that it did not get", asy
   const saved = folder.list().includes("seen") ? BloomFilter.import(folder.read("seen")).info().count : 0;
   expect(signal).toBe("SIGTERM");
   expect(saved).toBeLessThanOrEqual(1.01 * written);
+});
+
+test("--save-every keeps the lines of a run that is killed", async () => {
+  const folder = folderWith({ seen: "" });
+  const { child, exited } = folder.start("dedupe --state seen --save-every 0");
+  const holds = (key) => folder.read("seen").length > 0 && BloomFilter.import(folder.read("seen")).contains(key);
+  for (const key of ["a", "b"]) {
+    child.stdin.write(`${key}\n`);
+    await vi.waitUntil(() => holds(key), { timeout: 30_000 });
+  }
+  child.kill("SIGKILL");
+  await exited;
+  expect(folder.run("dedupe --state seen", "a\nb\nc\n").stdout).toBe("c\n");
+});
+
+test.each([
+  ["", 0, "c\n"],
+  ["--capacity 5", 2, "a\nc\n"],
+])("a run keeps what another has saved in the meantime (%s)", async (flags, status, unseen) => {
+  const folder = folderWith();
+  const { child, exited } = folder.start("dedupe --state seen");
+  child.stdin.write("a\n");
+  await once(child.stdout, "data");
+  folder.run(`dedupe --state seen ${flags}`, "b\n");
+  child.stdin.end();
+  expect(await exited).toEqual([status, null]);
+  expect(folder.run("dedupe --state seen", "a\nb\nc\n").stdout).toBe(unseen);
 });

@@ -38,6 +38,7 @@ test.each([
   [/end in a separator/, "1;;\n2;;\n3;;\n4;;\n", ""],
   [/decimal point/, "id\n1001.0\n1002.0\n", ""],
   [/have columns/, "id,Remarks\n1001,checked\n1002,\n", ""],
+  [/hosts file/, "# Ads\n0.0.0.0 ads.example\n0.0.0.0 evil.example # phishing\n", ""],
   [/padded/, " id \n----\n  1\n  2\n(2 rows)\n", ""],
   [/padded/, "+----+\n| id |\n+----+\n|  1 |\n+----+\n", ""],
   [/Line 2 is longer than the limit of 16 MiB/, `a\n${"k".repeat(17 << 20)}`, ""],

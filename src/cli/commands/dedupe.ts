@@ -1,12 +1,11 @@
-import { existsSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { BloomFilter } from "../../index.ts";
-import { type Command, numberOption, TEXT, textOption, type Values } from "../command.ts";
+import { type Command, numberOption, refuseOptions, TEXT, textOption, type Values } from "../command.ts";
 import { causeOf } from "../failure.ts";
-import { readFilter, writeFilter } from "../filter-file.ts";
 import { ENCODING_HELP, Input } from "../input.ts";
-import { checkOutput, flushOutput, print } from "../output.ts";
+import { checkOutput, print } from "../output.ts";
 import { cleanUpOnSignal } from "../signals.ts";
+import { StateFile } from "../state-file.ts";
 
 const DEFAULT_ERROR_RATE = 1e-9;
 /** Where the number of lines is open, a start of about 600 kB spares most of the growth. */
@@ -14,25 +13,23 @@ const OPEN_ENDED_CAPACITY = 100_000;
 /** How long a signal waits for a reader to take the lines in flight. */
 const LAST_WRITE_MS = 1000;
 
-async function openFilter(values: Values, input: Input, state: string | undefined): Promise<BloomFilter> {
-  const errorRate = numberOption(values, "error-rate");
+async function openFilter(values: Values, input: Input, state: StateFile | undefined): Promise<BloomFilter> {
+  const errorRate = numberOption(values, "error-rate") ?? DEFAULT_ERROR_RATE;
   const capacity = numberOption(values, "capacity");
-  if (state !== undefined && existsSync(state)) {
-    const filter = await readFilter(state);
-    const { kind, errorRate: saved } = filter.info();
-    if (!(filter instanceof BloomFilter)) throw new Error(`${state}: holds a ${kind} filter, not a bloom filter`);
-    if (saved > (errorRate ?? DEFAULT_ERROR_RATE)) {
-      throw new Error(
-        `${state}: was made with --error-rate ${saved}; pass that to accept it, or start a new state file`,
-      );
-    }
-    return filter;
-  }
-  const atLeast = state !== undefined || !input.isFiles ? OPEN_ENDED_CAPACITY : 1;
-  return new BloomFilter({
-    errorRate: errorRate ?? DEFAULT_ERROR_RATE,
-    capacity: capacity ?? Math.max(atLeast, input.isFiles ? input.count() : 0),
-  });
+  const atLeast = state || !input.isFiles ? OPEN_ENDED_CAPACITY : 1;
+  return (
+    (await state?.load(errorRate)) ??
+    new BloomFilter({ errorRate, capacity: capacity ?? Math.max(atLeast, input.isFiles ? input.count() : 0) })
+  );
+}
+
+async function openState(values: Values, input: Input): Promise<StateFile | undefined> {
+  const path = textOption(values, "state");
+  if (path === undefined) return void refuseOptions(values, ["save-every"], "a run without --state");
+  if (path === "-") throw new Error("--state must be a file");
+  await checkOutput(path);
+  input.protect(path);
+  return new StateFile(path);
 }
 
 export const dedupe: Command = {
@@ -45,25 +42,23 @@ about one new line in a billion is lost. That takes about 6 bytes for each line 
 
   --state FILE       remember lines between runs. It is saved at the end of input and on Ctrl-C,
                      and only ever holds lines that were written out
+  --save-every SECS  also save it as lines come, so that a run that is killed forgets little
   --error-rate RATE  the share of new lines that may be lost (default: 1e-9)
   --capacity LINES   the distinct lines to size a new filter for; past that it grows
 ${ENCODING_HELP}
 
 Examples:
   bloomery dedupe urls.txt > distinct.txt
-  tail -f access.log | bloomery dedupe --state seen.bloom
+  tail -f access.log | bloomery dedupe --state seen.bloom --save-every 60
 `,
-  options: { state: TEXT, "error-rate": TEXT, capacity: TEXT, encoding: TEXT },
+  options: { state: TEXT, "save-every": TEXT, "error-rate": TEXT, capacity: TEXT, encoding: TEXT },
   async run(values, paths) {
-    const state = textOption(values, "state");
-    if (state === "-") throw new Error("--state must be a file");
+    const saveEveryMs = 1000 * (numberOption(values, "save-every") ?? Infinity);
+    if (saveEveryMs < 0) throw new Error("--save-every must not be negative");
     // Lines are only compared with each other, so quotes and padding do no harm.
     const input = await Input.open(paths, { ...values, verbatim: true });
     input.protect("-");
-    if (state !== undefined) {
-      await checkOutput(state);
-      input.protect(state);
-    }
+    const state = await openState(values, input);
     const filter = await openFilter(values, input, state);
 
     // The filter holds only lines that were written out exactly when this has resolved.
@@ -72,11 +67,8 @@ Examples:
     let paused: Promise<never> | undefined;
     // Ctrl-C in a pipeline also ends the input, so the signal and the end may both ask for this.
     let saving: Promise<void> | undefined;
-    const save = async (): Promise<void> => {
-      // A power cut must not leave lines in the state that never reached the disk.
-      if (state !== undefined) saving ??= flushOutput().then(() => writeFilter(state, filter));
-      await saving;
-    };
+    const save = (): Promise<void> | undefined => (saving ??= state?.save(filter));
+    let savedAt = performance.now();
     cleanUpOnSignal(async () => {
       paused = new Promise(() => {});
       if (state === undefined) return;
@@ -91,7 +83,13 @@ Examples:
       (batch) => {
         if (!paused) written = print(batch.select(filter.addMany(batch), true));
       },
-      () => paused ?? written,
+      async () => {
+        await (paused ?? written);
+        if (performance.now() - savedAt < saveEveryMs) return;
+        await save();
+        await paused;
+        [saving, savedAt] = [undefined, performance.now()];
+      },
     );
     await paused;
     await save();

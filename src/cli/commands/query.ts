@@ -16,6 +16,7 @@ ${KEY_FILE_HELP}
 
 Examples:
   bloomery query ids.bloom candidates.txt
+  echo 42 | bloomery query ids.bloom
   echo 42 | bloomery query ids.guava --format guava --funnel long --absent
 `,
   options: { absent: { ...FLAG, short: "v" }, ...FORMAT_OPTIONS, ...KEY_FILE_OPTIONS },
