@@ -1,12 +1,15 @@
 import { type Server, startRedis } from "../../test/system/support/server.ts";
 import { LIBRARIES, type LibraryName, type Setup } from "../guard/libraries.ts";
 import { Contender } from "../guard/process.ts";
+import { timeRebuilds, timeStats } from "../guard/rebuilds.ts";
+import { WORKS, type Work, type WorkName } from "../guard/works.ts";
 import type { Suite } from "../harness/suite.ts";
 import { againstTarget, figure, printTable } from "../harness/table.ts";
 
 const NAMES = Object.keys(LIBRARIES) as LibraryName[];
 const LONG_TTL = 600_000;
-const HOT_ROWS = 1000;
+/** Milliseconds. */
+const PASS = 120;
 
 type Start = (setup?: Partial<Setup>) => Promise<Contender>;
 
@@ -57,45 +60,27 @@ const DISASTERS: Record<string, (start: Start, redis: Server) => Promise<string>
   "Redis frozen, 3,000 reads": outage("freeze"),
 };
 
-interface Speed {
-  inFlight: number;
-  setup(library: LibraryName): Partial<Setup>;
-  targets: Partial<Record<LibraryName, number>>;
+function setupOf({ tiers, hits }: Work, library: LibraryName, port: number): Setup {
+  // With Redis, async-cache-dedupe would have no local tier.
+  const isLocal = tiers === "local" || (tiers === "both" && library === "async-cache-dedupe" && hits);
+  return { port: isLocal ? 0 : port, local: tiers !== "redis", ttl: LONG_TTL };
 }
 
-const LOCAL_TARGETS = { bentocache: 10, "async-cache-dedupe": 2 };
-
-const SPEEDS: Record<string, Speed> = {
-  "Local hit, no Redis": { inFlight: 1, setup: () => ({ port: 0 }), targets: LOCAL_TARGETS },
-  // With Redis, async-cache-dedupe would have no local tier.
-  "Local hit, kept in step with Redis": {
-    inFlight: 1,
-    setup: (library) => (library === "async-cache-dedupe" ? { port: 0 } : {}),
-    targets: LOCAL_TARGETS,
-  },
-  "Redis hit, 100 in flight": {
-    inFlight: 100,
-    setup: () => ({ local: false }),
-    targets: { bentocache: 1, "cache-manager": 1, "async-cache-dedupe": 1 },
-  },
-  "Redis hit, 1 in flight": { inFlight: 1, setup: () => ({ local: false }), targets: {} },
-};
-
-function measureSpeed({ inFlight, setup, targets }: Speed, passes: number): Promise<string[]> {
-  return withRedis(async (start) => {
-    const contenders = await Promise.all(NAMES.map((name) => start(name)(setup(name))));
-    for (const contender of contenders) await contender.run("preload", HOT_ROWS);
-    const best = NAMES.map(() => 0);
-    for (let pass = 0; pass < passes; pass++) {
-      for (const [index, contender] of contenders.entries()) {
-        best[index] = Math.max(best[index] as number, await contender.run("throughput", HOT_ROWS, inFlight, 250));
-      }
+/** The libraries take turns, and each keeps its best pass. */
+async function measure(name: WorkName, contenders: Contender[], redis: Server, passes: number): Promise<string[]> {
+  const work: Work = WORKS[name];
+  const best = NAMES.map(() => 0);
+  for (let pass = 0; pass < passes; pass++) {
+    const isNew = pass === 0 || !work.hits;
+    if (isNew) await redis.call("FLUSHALL");
+    for (const [index, contender] of contenders.entries()) {
+      const library = NAMES[index] as LibraryName;
+      if (isNew) await contender.run("prepare", library, setupOf(work, library, redis.port), name);
+      best[index] = Math.max(best[index] as number, await contender.run("throughput", PASS));
     }
-    return best.map((rate, index) => {
-      const ratio = againstTarget((best[0] as number) / rate, targets[NAMES[index] as LibraryName]);
-      return index === 0 ? figure(rate) : `${figure(rate)}, ${ratio}`;
-    });
-  });
+  }
+  const [ours = 0, ...theirs] = best;
+  return [name, ...best.map(figure), againstTarget(ours / Math.max(...theirs), 1)];
 }
 
 export const suite: Suite = {
@@ -110,10 +95,21 @@ export const suite: Suite = {
     }
     if (disasters.length > 0) printTable("A database with 20 ms of latency", [["Work", ...NAMES], ...disasters]);
 
-    const speeds: string[][] = [];
-    for (const [title, speed] of Object.entries(SPEEDS).filter(([title]) => wanted(title))) {
-      speeds.push([title, ...(await measureSpeed(speed, full ? 15 : 5))]);
+    const works = (Object.keys(WORKS) as WorkName[]).filter(wanted);
+    if (works.length > 0) {
+      const speeds = await withRedis(async (start, redis) => {
+        const contenders = await Promise.all(NAMES.map((name) => start(name)({ port: 0 })));
+        const rows: string[][] = [];
+        for (const name of works) rows.push(await measure(name, contenders, redis, full ? 10 : 4));
+        return rows;
+      });
+      printTable("Calls per second", [["Work", ...NAMES, "Lead over the fastest"], ...speeds]);
     }
-    if (speeds.length > 0) printTable("Reads per second, and bloomery's lead", [["Work", ...NAMES], ...speeds]);
+
+    if (wanted("rebuild")) {
+      const rows = await withRedis((_, redis) => timeRebuilds(redis.port, [10, 10_000, full ? 1e7 : 1e6]));
+      printTable("rebuild, in milliseconds", [["Ids", "No Redis", "With Redis", "Filling a bloomfilter"], ...rows]);
+    }
+    if (wanted("stats")) console.log(`\nstats: ${figure(await timeStats())} ns`);
   },
 };

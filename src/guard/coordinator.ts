@@ -67,6 +67,8 @@ export interface Coordinator {
   sync(): Promise<boolean>;
   /** `sync`, but also with the writes still in progress. */
   syncNow(): Promise<boolean>;
+  /** Why the last sync that failed did. */
+  readonly failure?: unknown;
   /** False for a certain "absent", true for "maybe", and undefined when only `contains` can tell. */
   peek(id: Key): boolean | undefined;
   /** Undefined when the filter cannot be trusted or reached. */

@@ -7,6 +7,8 @@ const BREAKER_COOLDOWN = 500;
 /** A service that reads can do without. While its breaker is open, none of them waits for it. */
 export class Remote {
   readonly breaker: Breaker;
+  /** The latest failure. */
+  error: unknown;
   readonly #monitor: Monitor;
 
   constructor(target: "redis" | "filter", monitor: Monitor) {
@@ -49,6 +51,7 @@ export class Remote {
   }
 
   report(error: unknown): void {
+    this.error = error;
     this.#monitor.counters.redisErrors++;
     // Thousands of reads can share one failure.
     if (!this.breaker.isOpen) this.#monitor.emit({ type: "redis-error", error });

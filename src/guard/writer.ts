@@ -35,7 +35,8 @@ export class Writer<Row, Id extends Key> {
       idents = identsOf(result);
     } catch (cause) {
       await this.#giveUp(intent, true);
-      const message = "The write succeeded, but its callback must return the new id, or an iterable of them";
+      const message =
+        "The write succeeded, but its callback must return the new id, or an iterable of them ([] for none)";
       throw new TypeError(`${message}: ${messageOf(cause)}`, { cause });
     }
     if (intent) await outbox.deliver({ kind: "insert", idents, intent }, result);

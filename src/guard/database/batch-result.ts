@@ -7,7 +7,8 @@ import { familyOf } from "../spellings.ts";
 /** What `loadMany` returns: an element for each id in order, or a Map from id to row that omits the missing. */
 export type LoadedRows<Id, Row> = readonly (Row | null | undefined)[] | ReadonlyMap<Id, Row | null | undefined>;
 
-const RULE = "a Map from id to row, or an array with a row or null for each id, in order";
+const RULE =
+  "a Map such as new Map(rows.map((row) => [row.id, row])), or an array with a row or null for each id, in order";
 
 /** `WHERE id IN (...)` returns rows in any order, and taking them as they come would cache each under another's id. */
 function isShuffled(rows: readonly unknown[], idents: readonly Ident[]): boolean {

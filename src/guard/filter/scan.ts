@@ -1,6 +1,7 @@
 // What a scan of the database puts into the filter.
 import { reject } from "../../arguments.ts";
 import type { KeyStream } from "../../async/scan.ts";
+import { KeySource } from "../../keys/batch.ts";
 import type { Key } from "../../keys/key.ts";
 import type { Scan } from "../coordinator.ts";
 import { isIdList } from "../ids.ts";
@@ -42,9 +43,8 @@ export function respelledScan<Id extends Key>(scan: Scan, normalize: ((id: Id) =
     if (Symbol.asyncIterator in Object(source)) return respellAwaited(source as AsyncIterable<Key>) as KeyStream;
     if (Array.isArray(source) && !isIdList(source[0])) return respell([source]) as KeyStream;
     if (isIdList(source) && (normalize || !ArrayBuffer.isView(source))) return respell(source) as KeyStream;
-    if (normalize)
-      reject(TypeError, "With normalize, the result of keys", "an iterable or async iterable of ids", source);
-    return source;
+    if (!normalize && (source instanceof KeySource || isIdList(source))) return source;
+    return reject(TypeError, "The result of keys", `an iterable or async iterable of ids`, source);
   };
 }
 

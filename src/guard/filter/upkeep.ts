@@ -2,7 +2,7 @@
 import { idleTimer, ignore, MAX_DELAY, sleep, within } from "../../async/time.ts";
 import { FilterUnavailableError } from "../../redis/shared/errors.ts";
 import type { Coordinator, FilterStatus, Scan } from "../coordinator.ts";
-import { closedError } from "../errors.ts";
+import { closedError, messageOf } from "../errors.ts";
 import type { Monitor, RebuildReason } from "../monitor.ts";
 
 const CHECK_INTERVAL = 100;
@@ -84,7 +84,8 @@ export class Upkeep {
       signal?.throwIfAborted();
       if (this.#closed) throw closedError();
       if (!(await this.#coordinator.syncNow())) {
-        throw new FilterUnavailableError("The guard's filter is not ready: Redis is out of reach");
+        const cause = this.#coordinator.failure;
+        throw new FilterUnavailableError(`The guard is not ready. ${messageOf(cause)}`, { cause });
       }
       if (this.#coordinator.status()?.trusted) return;
       this.#abandonStalled();

@@ -61,6 +61,10 @@ class RedisCoordinator implements Coordinator {
     return (await this.#parts.remote.force(() => this.#channel.sync())) !== undefined;
   }
 
+  get failure(): unknown {
+    return this.#parts.remote.error;
+  }
+
   peek(id: Key): boolean | undefined {
     return this.#parts.shard.peek(id);
   }
