@@ -1,8 +1,9 @@
 // build-kernels.ts [release|debug] [kernel ...]
 // Compiles each file in assembly/kernels to build/<target>/<name>.wasm, and to a module that
-// holds the same bytes as text.
+// holds the same bytes as text. The target that was built last is
+// copied to build/kernels, from where src/, dist/ and every test take it.
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { STATIC_SLOT_BYTES, STATIC_SLOTS } from "../assembly/layout.ts";
 
@@ -12,7 +13,8 @@ function digestOfInputs(): string {
     .filter((file) => file.endsWith(".ts"))
     .sort()
     .map((file) => `assembly/${file}`);
-  const tools = ["asconfig.json", "scripts/build-kernels.ts", "node_modules/assemblyscript/package.json"];
+  const scripts = ["scripts/build-kernels.ts", "scripts/check-accesses.ts"];
+  const tools = ["asconfig.json", ...scripts, "node_modules/assemblyscript/package.json"];
   const hash = createHash("sha256");
   for (const file of [...sources, ...tools]) hash.update(file).update(readFileSync(file));
   return hash.digest("hex");
@@ -27,7 +29,8 @@ function asText(bytes: Uint8Array): string {
   return digits.map((digit) => String.fromCharCode(40 + digit)).join("");
 }
 
-const [target = "release", ...only] = process.argv.slice(2);
+const [target = process.env.BLOOMERY_KERNELS || "release", ...only] = process.argv.slice(2);
+const isDebug = target === "debug";
 const names = readdirSync("assembly/kernels")
   .map((file) => basename(file, ".ts"))
   .sort();
@@ -44,7 +47,7 @@ for (const [slot, name] of names.entries()) {
     [
       `assembly/kernels/${name}.ts`,
       `--target=${target}`,
-      `--outFile=${output}.wasm`,
+      ...(isDebug ? ["assembly/bounds.ts", `--textFile=${output}.wat`] : [`--outFile=${output}.wasm`]),
       // Address 0 means null to AssemblyScript, so no slot starts exactly on its boundary.
       `--memoryBase=${slot * STATIC_SLOT_BYTES + 16}`,
       // Constants that overflow the slot fail the build.
@@ -53,5 +56,12 @@ for (const [slot, name] of names.entries()) {
     { stderr: process.stderr },
   );
   if (error) throw error;
+  if (isDebug) {
+    const { checkAccesses } = await import("./check-accesses.ts");
+    writeFileSync(`${output}.wasm`, checkAccesses(readFileSync(`${output}.wat`, "utf8")));
+  }
   writeFileSync(`${output}.js`, `${stamp}export default ${JSON.stringify(asText(readFileSync(`${output}.wasm`)))};\n`);
 }
+
+cpSync(`build/${target}`, "build/kernels", { recursive: true });
+writeFileSync("build/kernels/checks.js", `export * from "../../src/memory/checks/${target}.ts";\n`);

@@ -3,3 +3,9 @@ declare module "#kernels/*" {
   const source: string | WebAssembly.Module;
   export default source;
 }
+
+/** The file of src/memory/checks that goes with those kernels. */
+declare module "#checks" {
+  export const trackRegion: typeof import("./memory/checks/debug.ts").trackRegion;
+  export const withChecks: typeof import("./memory/checks/release.ts").withChecks;
+}

@@ -40,7 +40,7 @@ function importedKernels(outdir: string, query: string): Plugin {
       for (const folder of [outdir, "dist/wasm"]) mkdirSync(folder, { recursive: true });
       build.onResolve({ filter: /^#kernels\// }, ({ path }) => {
         const name = path.slice("#kernels/".length);
-        copyFileSync(`build/release/${name}.wasm`, `dist/wasm/${name}.wasm`);
+        copyFileSync(`build/kernels/${name}.wasm`, `dist/wasm/${name}.wasm`);
         // A module of its own lets a bundler drop the import when the kernel is not used.
         const module = `import kernel from "../wasm/${name}.wasm${query}";\nexport default kernel;\n`;
         writeFileSync(`${outdir}/${name}-kernel.js`, module);

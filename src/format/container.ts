@@ -15,6 +15,8 @@ const VERSION = 1;
 const HASH_ID = 1;
 const PREFIX_BYTES = 24;
 const CHECKSUM_BYTES = 8;
+/** The checksum reads whole vectors, and a crafted payload may end inside one. */
+const VECTOR_BYTES = 16;
 const MAX_PARAMETERS = 4096;
 /** The checksum chains over pieces of this size, so that a stream needs only one at a time. */
 const PIECE_BYTES = 1 << 18;
@@ -148,7 +150,7 @@ export function* readPieces<Filter>(kinds: Kinds<Filter>, inputBytes?: number): 
   const savedBytes = headerBytes(header.parameters.length) + payloadBytes + CHECKSUM_BYTES;
   if ((inputBytes ?? savedBytes) !== savedBytes) corrupt(`it has ${inputBytes} bytes instead of ${savedBytes}`);
 
-  const overhead = HEAD_BYTES + kind.trailingBytes(header);
+  const overhead = HEAD_BYTES + VECTOR_BYTES + kind.trailingBytes(header);
   // A stream earns its memory by delivering bytes, so a false length allocates little.
   let reserved = Math.min(payloadBytes, inputBytes ?? PIECE_BYTES);
   const engine = new Engine(kind.kernel, overhead + reserved);

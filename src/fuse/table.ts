@@ -21,8 +21,8 @@ export interface FuseExports extends SavedExports {
 
 export const fuseKernel: Kernel<FuseExports> = { source };
 
-/** The kernel reaches the last cell with a 64-bit access. */
-export const PADDING_BYTES = 8;
+/** The kernel reaches the last cell with a 64-bit access, and the checksum with a vector. */
+export const PADDING_BYTES = 16;
 
 export interface FuseSettings extends Segments {
   errorRate: number;

@@ -1,5 +1,5 @@
 // The steps that turn staged keys into HASHES, whatever the filter and its hash.
-import { HASHES, HEAD_BYTES, TAG_SPAN, TAGS, VALUES } from "../../assembly/layout.ts";
+import { HASHES, HEAD_BYTES, OVERREAD_BYTES, TAG_SPAN, TAGS, VALUES } from "../../assembly/layout.ts";
 import { reject } from "../arguments.ts";
 import type { Kernel } from "../memory/kernel.ts";
 import { Region } from "../memory/region.ts";
@@ -26,7 +26,7 @@ export function feedOversized(sink: HashSink, key: string | Uint8Array): void {
   // A string's length is checked first as well, so that a huge one is never encoded.
   const bytes = typeof key === "string" && key.length <= MAX_KEY_BYTES ? encoder.encode(key) : (key as Uint8Array);
   if (bytes.length > MAX_KEY_BYTES) reject(RangeError, "key length", `at most ${MAX_KEY_BYTES} bytes`, bytes.length);
-  const room = new Region(HEAD_BYTES + bytes.length);
+  const room = new Region(HEAD_BYTES + OVERREAD_BYTES + bytes.length);
   const { arena, start } = room;
   arena.bytes.set(sink.region.view(0, HEAD_BYTES), start);
   arena.bytes.set(bytes, start + HEAD_BYTES);

@@ -1,4 +1,5 @@
 import { instantiateSync } from "@assemblyscript/loader";
+import { withChecks } from "#checks";
 
 /** A WebAssembly module with the exports `Exports`, as text until its first use. */
 export interface Kernel<Exports> {
@@ -35,5 +36,5 @@ function compile(text: string): WebAssembly.Module {
 export function instantiate<Exports>(kernel: Kernel<Exports>, memory: WebAssembly.Memory): Exports {
   if (typeof kernel.source === "string") kernel.source = compile(kernel.source);
   // The instance's own exports skip the loader's wrappers, which cost time on every call.
-  return instantiateSync(kernel.source, { env: { memory } }).instance.exports as Exports;
+  return instantiateSync(kernel.source, withChecks({ env: { memory } })).instance.exports as Exports;
 }

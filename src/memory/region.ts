@@ -1,3 +1,4 @@
+import { trackRegion } from "#checks";
 import { HEAP } from "../../assembly/layout.ts";
 import { Arena } from "./arena.ts";
 import { SLAB_BYTES, type Slab, type Span, takeFromSlab } from "./slab.ts";
@@ -46,6 +47,7 @@ export class Region {
       this.arena = lot.arena;
       this.start = lot.start + lotLeft;
     }
+    trackRegion(this, bytes);
   }
 
   /** Valid until the region grows or is freed. */
@@ -55,15 +57,17 @@ export class Region {
 
   /** This region or its replacement, with the same contents and at least this many bytes. */
   grown(bytes: number): Region {
-    if (bytes <= this.#size) return this;
-    if (this.#source) {
-      const larger = new Region(bytes);
-      larger.view(0, this.#size).set(this.view(0, this.#size));
-      this.free();
-      return larger;
+    if (bytes > this.#size) {
+      if (this.#source) {
+        const larger = new Region(bytes);
+        larger.view(0, this.#size).set(this.view(0, this.#size));
+        this.free();
+        return larger;
+      }
+      this.arena.grow(bytes);
+      this.#size = bytes;
     }
-    this.arena.grow(bytes);
-    this.#size = bytes;
+    trackRegion(this, bytes);
     return this;
   }
 
@@ -71,6 +75,7 @@ export class Region {
   cleared(bytes: number): Region {
     if (bytes <= this.#size && bytes > this.#size - 64 && !this.pinned) {
       this.view(0, this.#size).fill(0);
+      trackRegion(this, bytes);
       return this;
     }
     const empty = new Region(bytes);
@@ -82,6 +87,7 @@ export class Region {
   free(): void {
     const source = this.#source;
     if (!source || this.pinned || --this.#shares > 0) return;
+    trackRegion(this, 0);
     if (source instanceof Region) source.free();
     else (this.arena as Slab).release(source);
   }

@@ -3,7 +3,10 @@ import { basename } from "node:path";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
+import { DEBUG_KERNELS } from "../support/kernels.ts";
 
+/** The debug kernels bring their checks with them. */
+const releaseTest = test.skipIf(DEBUG_KERNELS);
 const KERNELS = readdirSync("assembly/kernels").map((file) => basename(file, ".ts"));
 const SOURCES = await Promise.all(KERNELS.map(async (name) => (await import(`#kernels/${name}`)).default));
 
@@ -38,7 +41,7 @@ const ONE_CLASS = [
   ["RedissonFilter", "bloomery/interop", ["redisson"]],
 ];
 
-test("a bundle of BloomFilter alone is at most 12,000 bytes gzipped, kernel included", async () => {
+releaseTest("a bundle of BloomFilter alone is at most 12,000 bytes gzipped, kernel included", async () => {
   const code = await bundle('export { BloomFilter } from "bloomery"');
   expect(inlineKernels(code)).toEqual(["bloom"]);
   expect(gzipSync(code).length).toBeLessThanOrEqual(12_000);
@@ -54,11 +57,11 @@ test.each(ONE_CLASS)("%s brings only its own kernel", async (name, entry, kernel
   expect(KERNELS.filter((kernel) => edge.includes(`/${kernel}.wasm`))).toEqual(kernels);
 });
 
-test("an error class brings no filter with it", async () => {
+releaseTest("an error class brings no filter with it", async () => {
   expect((await bundle('export { CorruptFilterError } from "bloomery"')).length).toBeLessThan(1000);
 });
 
-test("the layout's constants are literals in the published code", async () => {
+releaseTest("the layout's constants are literals in the published code", async () => {
   expect(
     (await bundle('export * from "bloomery"', { minifyWhitespace: true, minify: false })).match(
       /\b(VALUES|FLAGS|OP_ADD|HEAP)\b/,
@@ -66,7 +69,10 @@ test("the layout's constants are literals in the published code", async () => {
   ).toBeUndefined();
 });
 
-test.each(KERNELS)("the %s kernel imports only its memory, as the published loader offers nothing else", (name) => {
-  const imports = WebAssembly.Module.imports(new WebAssembly.Module(readFileSync(`build/release/${name}.wasm`)));
-  expect(imports.map(({ name }) => name)).toEqual(["memory"]);
-});
+releaseTest.each(KERNELS)(
+  "the %s kernel imports only its memory, as the published loader offers nothing else",
+  (name) => {
+    const imports = WebAssembly.Module.imports(new WebAssembly.Module(readFileSync(`build/release/${name}.wasm`)));
+    expect(imports.map(({ name }) => name)).toEqual(["memory"]);
+  },
+);
