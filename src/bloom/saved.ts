@@ -3,13 +3,12 @@ import { STAGE_RECORD_BYTES } from "../../assembly/layout.ts";
 import { isIntegerIn } from "../arguments.ts";
 import { corrupt, type Header, type Kind } from "../format/container.ts";
 import { type BloomExports, bloomKernel, Chain } from "./chain.ts";
-import { BLOCK_BITS, maxKeys, type Stage, totalBytes, totalCapacity } from "./sizing.ts";
+import { BLOCK_BITS, MAX_STAGES, maxKeys, type Stage, totalBytes, totalCapacity } from "./sizing.ts";
 
 const SETTING_FIELDS = 3;
 const STAGE_FIELDS = 4;
-// Both are far above what any options lead to. They bound the work that a crafted file can ask for.
+/** Far above what any options lead to. It bounds the work that a crafted file can ask for. */
 const MAX_PROBES = 32;
-export const MAX_STAGES = 64;
 
 export function headerOf({ settings, stages }: Chain): Header {
   const { seed, errorRate, grow, maxBytes } = settings;
@@ -42,6 +41,8 @@ export const bloomKind: Kind<Chain, BloomExports> = {
       isIntegerIn(stages.length, 1, grow ? MAX_STAGES : 1) &&
       errorRate < 1 &&
       totalCapacity(stages) <= maxKeys(errorRate) &&
+      // The next stage is sized from the capacities. A real filter has twice these bits for them.
+      totalCapacity(stages) * -Math.log(errorRate) <= 8 * payloadBytes &&
       totalBytes(stages) === payloadBytes &&
       payloadBytes <= maxBytes;
     if (!valid) corrupt("its parameters contradict each other");

@@ -15,6 +15,9 @@ const HASH_COLLISION_SHARE = 0.04;
 /** Each later stage gets this much of the budget of the one before. */
 const TIGHTENING = 0.8;
 
+/** Far above what any options lead to. It bounds the work that a crafted file can ask for. */
+export const MAX_STAGES = 64;
+
 /** From here a probe tends to miss the cache, and is worth about 1% of space. */
 const LARGE_CAPACITY = 200_000;
 
@@ -123,7 +126,7 @@ export function nextStage(stages: readonly Stage[], errorRate: number, maxBytes:
   const held = totalCapacity(stages);
   // Every stage slows a miss, so a filter grows fourfold while that wastes little, then twofold.
   let capacity = Math.min(Math.max(256, held < 1e6 ? 3 * held : held), maxKeys(errorRate) - held);
-  for (; capacity > held / 32; capacity = Math.floor(capacity * 0.9)) {
+  for (; capacity > held / 32 && stages.length < MAX_STAGES; capacity = Math.floor(capacity * 0.9)) {
     const stage = sizeStage(capacity, rate, Infinity);
     if (totalBytes([...stages, stage]) <= maxBytes) return stage;
   }

@@ -53,7 +53,7 @@ export function sliceAt({ window, origin }: WindowSettings, time: number): numbe
   return Math.floor((time - origin) / (window / SLICES_PER_WINDOW));
 }
 
-export function sliceStart({ window, origin }: WindowSettings, slice: number): number {
+export function sliceStart({ window, origin }: Pick<WindowSettings, "window" | "origin">, slice: number): number {
   return origin + slice * (window / SLICES_PER_WINDOW);
 }
 

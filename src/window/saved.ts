@@ -1,16 +1,14 @@
 // A window filter's parameters in the saved form.
 import { isIntegerIn } from "../arguments.ts";
 import { readStage } from "../bloom/saved.ts";
-import { firstStage, maxKeys, type Stage, totalBytes } from "../bloom/sizing.ts";
+import { firstStage, MAX_STAGES, maxKeys, type Stage, totalBytes } from "../bloom/sizing.ts";
 import { corrupt, exportBytes, type Kind } from "../format/container.ts";
 import { MAX_TIME } from "./clock.ts";
-import { Ring, type SliceStage, trailingBytes, type WindowExports, windowKernel } from "./ring.ts";
+import { Ring, type SliceStage, sliceStart, trailingBytes, type WindowExports, windowKernel } from "./ring.ts";
 import { LIVE_SLICES, sliceRate, usualStage } from "./sizing.ts";
 
 const SETTING_FIELDS = 4;
 const STAGE_FIELDS = 6;
-/** For one slice, and far above what any traffic leads to. It bounds the work that a crafted file can ask for. */
-const MAX_STAGES = 64;
 
 function readStages(fields: number[]): SliceStage[] {
   const stages: SliceStage[] = [];
@@ -47,6 +45,7 @@ export const windowKind: Kind<Ring, WindowExports> = {
   restore({ seed, parameters, payloadBytes }, engine) {
     const [errorRate = 0, capacity, window = 0, origin = 0] = parameters;
     const stages = readStages(parameters.slice(SETTING_FIELDS));
+    const newest = stages.at(-1);
     const valid =
       errorRate > 0 &&
       errorRate < 1 &&
@@ -54,7 +53,9 @@ export const windowKind: Kind<Ring, WindowExports> = {
       window >= 1 &&
       window <= MAX_TIME &&
       Math.abs(origin) <= MAX_TIME &&
-      stages.length > 0 &&
+      newest !== undefined &&
+      // Without a clock of its own, the filter goes on from the start of this slice.
+      sliceStart({ window, origin }, newest.slice) >= -MAX_TIME &&
       totalBytes(stages) === payloadBytes &&
       isInProportion(capacity, errorRate, stages);
     if (!valid) corrupt("its parameters contradict each other");

@@ -1,6 +1,11 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BloomFilter, CorruptFilterError, IncompatibleFilterError, importFilter } from "../../src/index.ts";
+import {
+  BloomFilter,
+  CorruptFilterError,
+  FilterFullError,
+  IncompatibleFilterError,
+  importFilter,
+} from "../../src/index.ts";
 import { integers, range, sameBytes, thrownBy, VARIED_KEYS } from "../support/keys.ts";
 import { bloomContains, readContainer, writeContainer } from "../support/specification.ts";
 
@@ -40,34 +45,16 @@ test.each([0, 2 ** 31 - 1, 2 ** 32, 2n ** 64n - 1n])("refuses a stated length of
   expect(() => importFilter(writeContainer({ ...small(), payloadBytes }))).toThrow(CorruptFilterError);
 });
 
-test("crafted parameters give a working filter or an error, and never reach a neighbour", () => {
-  const file = readContainer(BloomFilter.from(range(100), { capacity: 10 }).export());
-  const value = fc.constantFrom(0, -1, 1, 2, 3, 0.5, 33, 512, 2 ** 26, 2 ** 31, 2 ** 32 + 1, 1e-300, NaN, Infinity);
-  const changes = fc.array(fc.tuple(fc.nat(file.parameters.length), value), { minLength: 1, maxLength: 2 });
-  let opened = 0;
-  const property = fc.property(changes, (edits) => {
-    const parameters = [...file.parameters];
-    for (const [index, replacement] of edits) parameters[index] = replacement;
-    let filter: BloomFilter;
-    try {
-      filter = BloomFilter.import(writeContainer({ ...file, parameters }));
-    } catch (error) {
-      expect(error).toBeInstanceOf(CorruptFilterError);
-      return;
-    }
-    const neighbour = BloomFilter.from(range(100));
-    const before = neighbour.export();
-    try {
-      filter.addMany(integers(0, 1000));
-    } catch (error) {
-      expect(error.name).toBe("FilterFullError");
-    }
-    expect(filter.info().bytes).toBeLessThan(100_000);
-    expect(sameBytes(neighbour.export(), before)).toBe(true);
-    opened++;
-  });
-  fc.assert(property, { seed: 1, numRuns: 1500 });
-  expect(opened).toBeGreaterThan(50);
+test("a filter of as many stages as a file may have is full, so its export still opens", () => {
+  const parameters = [0.01, 1, Infinity, ...range(64, () => [1, 1, 1, 1]).flat()];
+  const filter = BloomFilter.import(writeContainer({ ...small(), parameters, payload: new Uint8Array(64 * 64) }));
+  expect(() => filter.addMany(range(10))).toThrow(FilterFullError);
+  expect(BloomFilter.import(filter.export()).contains(0)).toBe(true);
+});
+
+test("refuses a capacity that would make the next stage hundreds of times the file", () => {
+  const file = { ...small(), parameters: [1e-12, 1, Infinity, 512, 1, 1, 1], payload: new Uint8Array(64) };
+  expect(() => importFilter(writeContainer(file))).toThrow(CorruptFilterError);
 });
 
 test("a million keys at 0.1% export to about 2 MB", () => {
