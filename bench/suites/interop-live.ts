@@ -1,5 +1,5 @@
 import { openRedisBloom, openRedisson } from "bloomery/redis";
-import { connect, Relay, Server, startRedis } from "../../test/system/support/index.ts";
+import { connect, Relay, startKvrocks, startRedis } from "../../test/system/support/index.ts";
 import { makeKeys } from "../harness/keys.ts";
 import type { Suite } from "../harness/suite.ts";
 import { figure, printTable } from "../harness/table.ts";
@@ -17,7 +17,7 @@ const SYSTEMS = [
   },
   {
     name: "openRedisBloom on Kvrocks",
-    start: () => Server.start({ binary: "kvrocks", args: (file) => ["-c", file] }),
+    start: () => startKvrocks(),
     open: (redis: never, key: string) => openRedisBloom(redis, key, size),
   },
 ];

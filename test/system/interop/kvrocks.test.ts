@@ -4,14 +4,14 @@ import { FilterFullError, IncompatibleFilterError, lines } from "../../../src/in
 import { RedisBloomFilter } from "../../../src/interop/index.ts";
 import { FilterUnavailableError, openRedisBloom } from "../../../src/redis/index.ts";
 import { positions, utf8 } from "../../interop/vectors.ts";
-import { CLIENTS, connect, HOST, Relay, Server, startRedis, until } from "../support/index.ts";
+import { CLIENTS, connect, HOST, Relay, type Server, startKvrocks, startRedis, until } from "../support/index.ts";
 
 const timeout = 30_000;
 const integers = (from, count) => new Uint32Array(count).map((_, index) => from + index);
 
 let server: Server;
 beforeAll(async () => {
-  server = await Server.start({ binary: "kvrocks", args: (file) => ["-c", file] });
+  server = await startKvrocks();
 });
 afterAll(() => server.stop());
 
@@ -125,9 +125,7 @@ describe.each(CLIENTS)("%s", (client) => {
 describe("on a cluster", () => {
   let servers: Server[];
   beforeAll(async () => {
-    const start = () =>
-      Server.start({ binary: "kvrocks", args: (file) => ["-c", file], config: ["cluster-enabled yes"] });
-    servers = [await start(), await start()];
+    servers = await Promise.all([0, 1].map(() => startKvrocks(["cluster-enabled yes"])));
     const idOf = (index) => `${index}`.repeat(40);
     const nodes = servers.map(
       ({ port }, at) => `${idOf(at)} ${HOST} ${port} master - ${8192 * at}-${8192 * at + 8191}`,

@@ -1,5 +1,5 @@
 export { type Address, addressOf, CLIENTS, type ClientName, type Connected, connect } from "./clients.ts";
 export { Relay } from "./relay.ts";
-export { freePort, HOST, Server, startRedis } from "./server.ts";
+export { freePort, HOST, Server, startKvrocks, startRedis } from "./server.ts";
 export { Cluster, SentinelGroup } from "./topologies.ts";
 export { sleep, until } from "./wait.ts";

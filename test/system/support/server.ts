@@ -128,3 +128,8 @@ export class Server {
 export function startRedis({ binary, config = [] }: ServerOptions = {}): Promise<Server> {
   return Server.start({ binary, config: ['save ""', "repl-diskless-sync-delay 0", ...config] });
 }
+
+/** A server with BF.* commands, though not RedisBloom's bits or dumps. */
+export function startKvrocks(config: string[] = []): Promise<Server> {
+  return Server.start({ binary: "kvrocks", args: (file) => ["-c", file], config });
+}

@@ -10,8 +10,8 @@ end
 local function identity()
   local text = redis.pcall('INFO', 'server', 'replication')
   if type(text) ~= 'string' then
-    error({err = 'ERR bloomery needs Redis 7 or Valkey, and the INFO command (+info in an ACL), ' ..
-      'to notice restarts and failovers: ' .. text.err})
+    error('bloomery needs Redis 7 or Valkey, and the INFO command (+info in an ACL), ' ..
+      'to notice restarts and failovers: ' .. text.err, 0)
   end
   return infoField(text, 'run_id') .. infoField(text, 'master_replid')
 end
