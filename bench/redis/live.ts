@@ -20,17 +20,16 @@ async function* liveContests(redis: Redis, full: boolean, { open, add, contains 
     yield [`containsMany, ${title}`, ready(() => filter.containsMany(keys)), contains[0], peer];
   }
   if (full) return;
-  const filter = await empty(0);
   for (const loops of [1, 100]) {
-    const keys = uuids(loops === 1 ? 500 : 3000);
-    for (const [method, [name, plain]] of [
-      ["add", add],
-      ["contains", contains],
-    ] as const) {
-      const ours = ready(() => inFlight(loops, keys, (key) => filter[method](key)));
-      const peer = ready(() => inFlight(loops, keys, (key) => plain([key])));
-      yield [`${keys.length} calls of ${method}, ${loops} in flight`, ours, name, peer];
-    }
+    const keys = uuids(loops === 1 ? 200 : 1000);
+    const title = `${keys.length} calls, ${loops} in flight`;
+    const fill = () => empty(0).then((filter) => () => inFlight(loops, keys, (key) => filter.add(key)));
+    const fillPeer = () => empty(0).then(() => () => inFlight(loops, keys, (key) => add[1]([key])));
+    yield [`add, ${title}`, fill, add[0], fillPeer];
+    const filter = await empty(0);
+    await filter.addMany(keys);
+    const peer = ready(() => inFlight(loops, keys, (key) => contains[1]([key])));
+    yield [`contains, ${title}`, ready(() => inFlight(loops, keys, (key) => filter.contains(key))), contains[0], peer];
   }
 }
 

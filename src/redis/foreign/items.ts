@@ -7,7 +7,7 @@ import { LINE_FEED, type Lines } from "../../keys/lines.ts";
 export type Item = string | Uint8Array;
 
 export const ITEMS_PER_CALL = 1024;
-const BYTES_PER_CALL = 1 << 18;
+const BYTES_PER_CALL = 1 << 20;
 
 /** One `length` for both types would crash Node 20's optimizer. */
 export function lengthOf(item: Item): number {

@@ -63,6 +63,13 @@ export class LiveRedisBloomFilter extends LiveFilter {
   /** A key that the filter was seen to hold. */
   #witness: Item | undefined;
   readonly #lookups = new Batcher<Item, number>(ITEMS_PER_CALL, async (items) => [...(await this.containsMany(items))]);
+  readonly #adds = new Batcher<Item, number | Error>(ITEMS_PER_CALL, (items) =>
+    this.insert(items).then(
+      (flags) => [...flags],
+      // The keys before a failure were added, and only now can their callers learn whether they were new.
+      (error) => items.map((_, index) => error.results?.[index] ?? error),
+    ),
+  );
 
   /** @internal */
   constructor(redis: RedisClient, key: string, { create = true, timeout }: LiveRedisBloomOptions) {
@@ -84,6 +91,13 @@ export class LiveRedisBloomFilter extends LiveFilter {
   /** False if the key was never added. Calls made at the same time share a command. */
   override async contains(key: Key): Promise<boolean> {
     return (await this.#lookups.add(itemOf(key))) === 1;
+  }
+
+  /** Adds the key. True if it was certainly new. Calls made at the same time share a command. */
+  override async add(key: Key): Promise<boolean> {
+    const answer = await this.#adds.add(itemOf(key));
+    if (typeof answer !== "number") throw answer;
+    return answer === 1;
   }
 
   /** `BF.MEXISTS`, except that a missing filter is an error. */

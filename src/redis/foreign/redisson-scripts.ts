@@ -33,7 +33,7 @@ return {present, result}`);
 /** ARGV[4] holds the u32 offsets of each key in turn. `probe` sets `answer` from the offsets `first` to `last`. */
 function forEachKey(probe: string): Script {
   return checked(`
-local offsets, step, answers, call, read = ARGV[4], 4 * ARGV[2], {}, redis.call, struct.unpack
+local offsets, step, answers, call, read, text = ARGV[4], 4 * ARGV[2], {}, redis.call, struct.unpack, string.format
 for first = 1, #offsets, step do
   local last, answer = first + step - 4
   ${probe}
@@ -44,17 +44,19 @@ result = table.concat(answers)`);
 
 export const contains = /* @__PURE__ */ forEachKey(`answer = '\\1'
   for at = first, last, 4 do
-    if call('GETBIT', bitmap, (read('<I4', offsets, at))) == 0 then answer = '\\0' break end
+    if call('GETBIT', bitmap, text('%d', read('<I4', offsets, at))) == 0 then answer = '\\0' break end
   end`);
 
 export const add = /* @__PURE__ */ forEachKey(`answer, present = '\\0', 1
   for at = first, last, 4 do
-    if call('SETBIT', bitmap, read('<I4', offsets, at), '1') == 0 then answer = '\\1' end
+    if call('SETBIT', bitmap, text('%d', read('<I4', offsets, at)), '1') == 0 then answer = '\\1' end
   end`);
 
 export const countBits = /* @__PURE__ */ checked("result = redis.call('BITCOUNT', bitmap)");
-export const measure = /* @__PURE__ */ checked("result = redis.call('STRLEN', bitmap)");
-export const readRange = /* @__PURE__ */ checked("result = redis.call('GETRANGE', bitmap, ARGV[4], ARGV[5])");
+/** ARGV[4] and ARGV[5] are the first and the last byte. The result is the bitmap's length and those bytes. */
+export const readRange = /* @__PURE__ */ checked(
+  "result = {redis.call('STRLEN', bitmap), redis.call('GETRANGE', bitmap, ARGV[4], ARGV[5])}",
+);
 
 /**
  * ARGV is 1 to accept a lost bitmap, then the fields to write, if any, where there is no trace of a filter.

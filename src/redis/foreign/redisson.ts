@@ -95,14 +95,15 @@ export class LiveRedissonFilter extends LiveFilter {
   async pull(): Promise<RedissonFilter> {
     const known = await this.#filter();
     const { bits, config } = known.layout;
-    const length = Number(await this.#run(known, scripts.measure));
-    if (length > Math.ceil(bits / 8)) damaged("Redisson", `"${this.key}" has ${length} bytes for ${bits} bits`);
-    const bitmap = new Uint8Array(length);
-    for (let at = 0; at < length; at += PIECE_BYTES) {
-      const size = Math.min(PIECE_BYTES, length - at);
-      bitmap.set((await this.#run(known, scripts.readRange, [at, at + size - 1], size)) as Uint8Array, at);
+    const pieces: Uint8Array[] = [];
+    for (let at = 0, length = 1; at < length; at += PIECE_BYTES) {
+      const reply = await this.#run(known, scripts.readRange, [at, at + PIECE_BYTES - 1], PIECE_BYTES);
+      const [stored, piece] = reply as [Reply, Uint8Array];
+      length = Number(stored);
+      if (length > Math.ceil(bits / 8)) damaged("Redisson", `"${this.key}" has ${length} bytes for ${bits} bits`);
+      pieces.push(piece);
     }
-    return RedissonFilter.import(bitmap, { ...this.#codec, config, maxBytes: Infinity });
+    return RedissonFilter.import(Buffer.concat(pieces), { ...this.#codec, config, maxBytes: Infinity });
   }
 
   /** Replaces the bitmap and the config in one step, or creates them. Keys that only the old filter held are gone. */

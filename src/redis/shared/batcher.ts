@@ -1,5 +1,5 @@
 // Lets concurrent calls share round trips.
-import { bytesOf, derivedKeys, type Hashable, joinHashes } from "./held-keys.ts";
+import { type Hashable, joinKeys } from "./held-keys.ts";
 
 /** In place of an answer that Redis has not given. */
 export const UNANSWERED = 2;
@@ -43,13 +43,12 @@ export class Batcher {
   async #start(): Promise<void> {
     if (this.#running === MAX_RUNNING || this.#waiting.length === 0) return;
     const calls = this.#takeWaiting();
-    const size = calls.reduce((sum, { keys }) => sum + keys.size, 0);
-    const joined = derivedKeys(size, (seed) => joinHashes(calls.map(({ keys }) => bytesOf(keys.hashes(seed)))));
-    const answers = unanswered(size);
+    const joined = joinKeys(calls.map(({ keys }) => keys));
+    const answers = unanswered(joined.size);
     let failure: unknown;
     this.#running++;
     try {
-      await this.#work(calls.length === 1 ? (calls[0] as Call).keys : joined, answers);
+      await this.#work(joined, answers);
     } catch (error) {
       failure = error;
       // Calls that queued behind a dead server would otherwise wait for a second deadline.

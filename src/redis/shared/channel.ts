@@ -10,6 +10,8 @@ import { MAX_WINDOW, parseState, type State } from "./state.ts";
 export const DEFAULT_WINDOW = 25;
 /** Two machines' clocks do not run at quite the same rate. */
 const CLOCK_MARGIN = 1.01;
+/** Lookups start a sync after this part of the window, which leaves the rest for its round trip. */
+const REFRESH = 2 / 3;
 const MESSAGE = 0x4d;
 
 export interface ChannelOptions {
@@ -63,10 +65,15 @@ export class Channel {
     this.window = options.window;
   }
 
+  /** Whether every entry up to `state` has been applied here. */
+  get caughtUp(): boolean {
+    return this.#position === this.state?.position;
+  }
+
   /** Whether every write that has resolved, in any process, has been applied here. Asking keeps it so. */
   isFresh(now = performance.now()): boolean {
     const { window } = this;
-    if (now - this.#attemptedAt > window / 2 && window > 0 && !this.#running && !this.#queued && !this.closed) {
+    if (now - this.#attemptedAt > window * REFRESH && window > 0 && !this.#running && !this.#queued && !this.closed) {
       this.sync().catch(ignore);
     }
     return now - this.#syncedAt < window && Date.now() - this.#syncedAtDate < window;
@@ -155,7 +162,7 @@ export class Channel {
         this.#attemptedAt = sentAt;
         const position = this.#options.follow === false ? "" : this.#position;
         const state = this.#apply(await this.run(SYNC, [this.state?.epoch ?? "", position, this.creation]));
-        if (this.#position === state.position) {
+        if (this.caughtUp) {
           this.#syncedAt = sentAt;
           this.#syncedAtDate = sentAtDate;
           this.failing = false;

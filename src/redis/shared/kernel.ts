@@ -7,6 +7,8 @@ import type { Kernel } from "../../memory/kernel.ts";
 interface SharedExports extends FilterExports, SeededExports {
   writeProbes(count: number, start: number, blocks: number, probes: number): void;
   addToStage(count: number, start: number, blocks: number, probes: number): void;
+  listBlocks(head: number, count: number): void;
+  roomOf(head: number): number;
 }
 
 export const sharedKernel: Kernel<SharedExports> = { source };

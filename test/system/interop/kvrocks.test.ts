@@ -62,6 +62,8 @@ describe.each(CLIENTS)("%s", (client) => {
     expect(error).toBeInstanceOf(FilterFullError);
     expect([...error.results]).toEqual([1, 1, 0]);
     expect((await filter.info()).expansion).toBeNull();
+    const singles = await Promise.allSettled(["a", "d"].map((key) => filter.add(key)));
+    expect(singles).toMatchObject([{ value: false }, { reason: { name: "FilterFullError" } }]);
   });
 
   test("creates a filter at the first add, but never in the place of a lost one", async () => {
