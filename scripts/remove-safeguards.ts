@@ -51,7 +51,7 @@ const SAFEGUARDS: Record<string, Removal> = {
 
 const words = process.argv.slice(2);
 const copy = mkdtempSync(join(tmpdir(), "bloomery-safeguards-"));
-for (const path of ["src", "assembly", "build", "test", "package.json", "vitest.config.ts"]) {
+for (const path of ["src", "assembly", "build", "test", "docs", "package.json", "vitest.config.ts"]) {
   cpSync(path, join(copy, path), { recursive: true });
 }
 symlinkSync(resolve("node_modules"), join(copy, "node_modules"));

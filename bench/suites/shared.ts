@@ -49,7 +49,7 @@ async function lookups({ server, redis, passes }: Context): Promise<void> {
   const contenders = [
     ["`openRedisson`", await openRedisson(redis, "redisson", { ...sizes, codec: "StringCodec" })],
     ["`SharedFilter`", await shared("plain", {}), 30],
-    ["`shards: 3`", await shared("sharded", { shards: 3 })],
+    ["`shards: 3`", await shared("sharded", { shards: 3 }), 30],
     ["`window: 0`", await shared("strict", { window: 0 })],
     ["`replica: false`", await shared("remote", { replica: false })],
   ] as const;

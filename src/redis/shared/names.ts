@@ -1,4 +1,4 @@
-// The names of a filter's keys in Redis. docs/shared-filter.md specifies them.
+// The names of a filter's keys in Redis. docs/shared-protocol.md specifies them.
 import { reject } from "../../arguments.ts";
 
 const MAX_NAME_LENGTH = 512;

@@ -14,11 +14,13 @@ import { type Generation, randomId, type State } from "./state.ts";
 /** The most keys in a wave. Their hashes take half of the shortest log, so the writer's own copy does not fall off its end. */
 const SPLICE_KEYS = 1 << 16;
 /** The spans that one script writes, at about a microsecond each. */
-const SCRIPT_SPANS = 4096;
+const SCRIPT_SPANS = 2048;
+/** Any number of keys make few spans in a stage of this size, so it takes a whole wave in one script. */
+const SMALL_STAGE_BYTES = 2 << 20;
 /** Sending this many unchanged bytes costs less than beginning another span. */
 const GAP_BYTES = 256;
 /** About 2 MB, which a slow line can still carry within the deadline. */
-const SPLICES_IN_FLIGHT = 4;
+const SPLICES_IN_FLIGHT = 8;
 const HEADER_BYTES = 10;
 
 /** The start and the end of each stretch of the bitmap, in turn. None crosses into another segment. */
@@ -88,9 +90,9 @@ export class Splice {
     readonly chain: Chain,
   ) {
     const { blocks, probes } = chain.stages.at(-1) as Stage;
-    const fewSpans = blocks * BLOCK_BYTES <= SCRIPT_SPANS * 2 * GAP_BYTES;
-    this.keysPerScript = fewSpans ? SPLICE_KEYS : Math.ceil(SCRIPT_SPANS / probes);
-    this.scripts = fewSpans ? 1 : SPLICES_IN_FLIGHT;
+    const small = blocks * BLOCK_BYTES <= SMALL_STAGE_BYTES;
+    this.keysPerScript = small ? SPLICE_KEYS : Math.ceil(SCRIPT_SPANS / probes);
+    this.scripts = small ? 1 : SPLICES_IN_FLIGHT;
     this.#position = state.position;
     this.#setBits = (state.live as Generation).setBits;
     chain.describe(this.#setBits);

@@ -2,6 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { SharedFilter } from "../../../src/redis/index.ts";
 import { shardKeys } from "../../../src/redis/shared/names.ts";
+import { examplesOf } from "../../support/doc-examples.ts";
 import { HOST, sleep, until } from "../support/index.ts";
 import {
   BINARIES,
@@ -212,8 +213,8 @@ describe.each(BINARIES)("on %s", (binary) => {
 
   test("the documented ACL is enough", async () => {
     const server = await ownServer({ binary });
-    const commands = "+@scripting +@hash +@list +@string +@sortedset +exists +unlink +info +time".split(" ");
-    await server.call("ACL", "SETUSER", "app", "on", ">secret", "~bloomery:*", ...commands);
+    const [{ code: rules }] = examplesOf("docs/shared-filter.md", ["acl"]);
+    await server.call("ACL", "SETUSER", "app", "on", ">secret", ...rules.trim().split(" "));
     const redis = await clientFor(server, "ioredis", { username: "app", password: "secret" });
     const filter = await SharedFilter.open(redis, NAME, { capacity: 10, timeout: 30_000 });
     await filter.addMany(range(0, 1000));

@@ -42,7 +42,8 @@ test.each([1, 2])("no wrong answer under random faults (%i shards)", { timeout: 
   const traffic = handles.flatMap((handle, index) => {
     const random = generator(100 * SEED + index);
     const write = async () => {
-      const fresh = range(issued, issued + 1 + random(20));
+      // Now and then a batch is large enough to be spliced.
+      const fresh = range(issued, issued + 1 + random(random(20) === 0 ? 3000 : 20));
       const keys = [...range(Math.max(0, issued - 20), issued), ...fresh];
       issued += fresh.length;
       const flags = await handle.addMany(keys);

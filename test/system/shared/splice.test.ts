@@ -45,7 +45,9 @@ test.each([
   const before = await calls(server, "getrange");
   expect(Buffer.from(await filter.addMany(keys)).equals(local.addMany(keys))).toBe(true);
   expect(await calls(server, "getrange")).toBeLessThan(before + 2000);
-  expect(Buffer.from(await filter.export()).equals(local.export())).toBe(true);
+  for (const handle of [filter, await openOn(server, name)]) {
+    expect(Buffer.from(await handle.export()).equals(local.export())).toBe(true);
+  }
   expect((await filter.info()).count / local.info().count).toBeCloseTo(1, 1);
 });
 
