@@ -9,6 +9,7 @@ import {
   VALUES,
 } from "../assembly/layout.ts";
 import { type ApplyKey, callAt, siteFor } from "./call-sites.ts";
+import { FilterFullError } from "./errors.ts";
 import { type Batch, feedBatch, knownSize } from "./keys/batch.ts";
 import type { HashExports, HashSink } from "./keys/hashing.ts";
 import { type Key, stageOther, stageString } from "./keys/key.ts";
@@ -121,6 +122,16 @@ export class Engine<Exports extends FilterExports = FilterExports> {
   /** Keeps the contents, and adds zeros up to `bytes`. */
   grow(bytes: number): void {
     this.#moveTo(this.region.grown(bytes));
+  }
+
+  /** Grows for a new part of the table, which starts at `offset` and over `staleBytes` of old records. */
+  append(bytes: number, offset: number, staleBytes: number): void {
+    try {
+      this.grow(bytes);
+    } catch (cause) {
+      throw new FilterFullError("The filter is full: there is no memory for it to grow into", { cause });
+    }
+    this.region.view(offset, staleBytes).fill(0);
   }
 
   /** Swaps the contents for `bytes` of zeros. */

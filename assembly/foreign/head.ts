@@ -18,6 +18,8 @@ export class Link {
 export class Head extends Link {
   /** Keys that the newest link may still take. */
   room: i64;
+  /** The bits that adds have set in the newest link, which spares `info` a count of them all. */
+  addedBits: u64;
   /** The offset of the link records, oldest first. */
   table: u32;
   olderLinks: u32;
@@ -65,10 +67,15 @@ export function describeLink(head: Head, table: u32, index: u32, offset: u32, mo
   head.table = table;
   head.olderLinks = index;
   head.room = <i64>room;
+  head.addedBits = 0;
   const link = head.link(index);
   link.modulus = head.modulus = <u64>modulus;
   link.offset = head.offset = offset;
   link.hashes = head.hashes = hashes;
+}
+
+export function addedBits(head: Head): f64 {
+  return <f64><i64>head.addedBits;
 }
 
 @inline export function storeHash(index: usize, first: u64, second: u64): void {

@@ -50,8 +50,9 @@ function anyContains<H>(head: H, links: u32, index: usize): bool {
     const mask = (<u32>1) << (<u32>bit & 7);
     const old = <u32>load<u8>(at);
     store<u8>(at, old | mask);
-    changed |= mask & ~old;
+    changed += popcnt(mask & ~old);
   } while (++probe < hashes);
+  head.addedBits += changed;
   return <u32>(changed != 0);
 }
 

@@ -15,7 +15,8 @@ import {
 } from "../foreign/text";
 import { hashPacked, hashTagged } from "../keys";
 
-export { describeKeys, describeLink, firstRefused, treatSpansAsBytes } from "../foreign/head";
+export { merge } from "../bloom/blocks";
+export { addedBits, describeKeys, describeLink, firstRefused, treatSpansAsBytes } from "../foreign/head";
 export { countBits } from "../foreign/probes";
 export { measureStrings, sawOnlyAscii } from "../foreign/strings";
 

@@ -8,7 +8,7 @@ import { DECIMAL_END, printDecimal } from "../foreign/text";
 import { hashPacked, hashTagged } from "../keys";
 import { BYTES, TEXT_BYTES } from "../layout";
 
-export { describeKeys, describeLink, firstRefused, treatSpansAsBytes } from "../foreign/head";
+export { addedBits, describeKeys, describeLink, firstRefused, treatSpansAsBytes } from "../foreign/head";
 export { countBits } from "../foreign/probes";
 export { measureStrings, sawOnlyAscii } from "../foreign/strings";
 

@@ -5,10 +5,11 @@ import { FilterFullError } from "../errors.ts";
 import type { SavedExports } from "../format/container.ts";
 import type { Kernel } from "../memory/kernel.ts";
 import { type CensusExports, censusOf, type StageCensus } from "./census.ts";
+import type { MergeExports } from "./merge.ts";
 import { type Settings, sizeLimit } from "./options.ts";
 import { BLOCK_BYTES, nextStage, type Stage, totalBytes } from "./sizing.ts";
 
-export interface BloomExports extends SavedExports, CensusExports {
+export interface BloomExports extends SavedExports, CensusExports, MergeExports {
   describeStage(
     head: number,
     table: number,
@@ -18,7 +19,6 @@ export interface BloomExports extends SavedExports, CensusExports {
     probes: number,
     room: number,
   ): void;
-  merge(target: number, source: number, length: number, intersect: boolean): void;
 }
 
 export const bloomKernel: Kernel<BloomExports> = { source };
@@ -101,13 +101,7 @@ export class Chain {
   #grow(): void {
     const { settings, stages: older } = this;
     const stages = grownStages(settings, older);
-    try {
-      this.engine.grow(regionBytes(stages));
-    } catch (cause) {
-      throw new FilterFullError("The filter is full: there is no memory for it to grow into", { cause });
-    }
-    // The new blocks start where the records were.
-    this.engine.region.view(HEAD_BYTES + totalBytes(older), STAGE_RECORD_BYTES * older.length).fill(0);
+    this.engine.append(regionBytes(stages), HEAD_BYTES + totalBytes(older), STAGE_RECORD_BYTES * older.length);
     this.stages = stages;
     this.describe(0);
   }

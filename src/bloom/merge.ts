@@ -1,4 +1,5 @@
 import { HEAD_BYTES, TEXT, TEXT_BYTES } from "../../assembly/layout.ts";
+import type { Engine, FilterExports } from "../engine.ts";
 import { IncompatibleFilterError } from "../errors.ts";
 import type { Chain } from "./chain.ts";
 import { LANES, type Stage } from "./sizing.ts";
@@ -15,6 +16,19 @@ function checkAlike<Fields extends object>(ours: Fields, theirs: Fields): void {
   }
 }
 
+export interface MergeExports extends FilterExports {
+  merge(target: number, source: number, length: number, intersect: boolean): void;
+}
+
+/** Merges whole vectors into the bits after the engine's head. They may be in another memory, so they pass through TEXT. */
+export function mergeInto({ exports, region }: Engine<MergeExports>, source: Uint8Array, intersect: boolean): void {
+  for (let at = 0; at < source.length; at += TEXT_BYTES) {
+    const piece = source.subarray(at, at + TEXT_BYTES);
+    region.arena.text.set(piece);
+    exports.merge(region.start + HEAD_BYTES + at, TEXT, piece.length, intersect);
+  }
+}
+
 export function merged(first: Chain, second: Chain, intersect: boolean): Chain {
   const [larger, smaller] = first.stages.length < second.stages.length ? [second, first] : [first, second];
   checkAlike(larger.settings, smaller.settings);
@@ -24,14 +38,7 @@ export function merged(first: Chain, second: Chain, intersect: boolean): Chain {
 
   const source = smaller.payload;
   const result = larger.copy();
-  const { exports, region } = result.engine;
-  const target = region.start + HEAD_BYTES;
-  // The two may be in different memories, so the source passes through the scratch area.
-  for (let at = 0; at < source.length; at += TEXT_BYTES) {
-    const piece = source.subarray(at, at + TEXT_BYTES);
-    region.arena.text.set(piece);
-    exports.merge(target + at, TEXT, piece.length, intersect);
-  }
+  mergeInto(result.engine, source, intersect);
 
   let setBits = 0;
   for (const [index, { limit, probes }] of result.stages.entries()) {

@@ -14,8 +14,16 @@ export interface TextExports extends HashExports {
   sawOnlyAscii(): number;
 }
 
+/** Up to this many keys, a look at each costs less than the route below. */
+const FEW_KEYS = 32;
+
+/** Whether the core's own routes serve this key. They cannot tell bytes from text. */
+export function needsNoCare(encoding: Encoding, key: unknown): boolean {
+  return typeof key !== "object" && isPlain(encoding, key);
+}
+
 /** Whether staging keeps all that the encoding needs to know about a key. */
-export function isPlain(encoding: Encoding, key: unknown): boolean {
+function isPlain(encoding: Encoding, key: unknown): boolean {
   if (typeof key === "string") return key.length <= MAX_TEXT_UNITS && key.isWellFormed();
   // An integer past 64 bits is staged as a string, which Kryo would take.
   return typeof key !== "bigint" || encoding.id !== ENCODE_KRYO || bigintTag(key) !== 0;
@@ -55,11 +63,19 @@ class EncodedKeys extends KeySource {
   /** Returns the number of keys fed. They are hashed in the hope that all are plain, as they nearly always are. */
   #feedChunk(sink: HashSink, keys: readonly unknown[], from: number, position: number): number {
     const count = staging(sink, () => hashChunk(sink, keys, from, false));
-    const surelyPlain = (sink.exports as TextExports).sawOnlyAscii() && this.encoding.id !== ENCODE_KRYO;
-    const chunk = surelyPlain && count > 0 ? undefined : keys.slice(from, from + (count || 1));
-    if (!chunk || (count > 0 && chunk.every((key) => isPlain(this.encoding, key)))) sink.take(count);
-    else this.#feedWithCare(sink, chunk, position + from);
+    const ascii = (sink.exports as TextExports).sawOnlyAscii() === 1;
+    if (count > 0 && this.#arePlain(keys, from, from + count, ascii)) sink.take(count);
+    else this.#feedWithCare(sink, keys.slice(from, from + (count || 1)), position + from);
     return count || 1;
+  }
+
+  #arePlain(keys: readonly unknown[], from: number, to: number, ascii: boolean): boolean {
+    if (ascii && this.encoding.id !== ENCODE_KRYO) return true;
+    for (let at = from; at < to; at++) {
+      const key = keys[at];
+      if (!(ascii && typeof key === "string") && !isPlain(this.encoding, key)) return false;
+    }
+    return true;
   }
 
   #feedWithCare(sink: HashSink, keys: unknown[], position: number): void {
@@ -78,5 +94,7 @@ class EncodedKeys extends KeySource {
 
 /** The batch as it must be fed to a kernel with this encoding. */
 export function encodedKeys(encoding: Encoding, keys: Batch): Batch {
-  return encoding.surrogates && !ArrayBuffer.isView(keys) ? new EncodedKeys(encoding, encoding.surrogates, keys) : keys;
+  if (!encoding.surrogates || ArrayBuffer.isView(keys)) return keys;
+  if (Array.isArray(keys) && keys.length <= FEW_KEYS && keys.every((key) => needsNoCare(encoding, key))) return keys;
+  return new EncodedKeys(encoding, encoding.surrogates, keys);
 }

@@ -1,7 +1,8 @@
 import source from "#kernels/guava";
 import { ENCODE_BYTES, ENCODE_INTEGER, ENCODE_UTF8, ENCODE_UTF16 } from "../../assembly/foreign/encodings.ts";
+import { HEAD_BYTES } from "../../assembly/layout.ts";
 import { checkErrorRate, checkInteger, checkOptions, reject } from "../arguments.ts";
-import { refuseMerge } from "../bloom/merge.ts";
+import { type MergeExports, mergeInto, refuseMerge } from "../bloom/merge.ts";
 import { IncompatibleFilterError } from "../errors.ts";
 import { Filter } from "../filter.ts";
 import { viewOf } from "../format/container.ts";
@@ -36,14 +37,16 @@ export interface GuavaInfo extends ForeignInfo {
   strategy: "MURMUR128_MITZ_32" | "MURMUR128_MITZ_64";
 }
 
-const kernel: Kernel<JavaExports> = { source };
+type GuavaExports = JavaExports & MergeExports;
 
-const FUNNELS: Record<Funnel, Omit<Encoding, "title">> = {
-  integer: { id: ENCODE_INTEGER, integerBits: 32 },
-  long: { id: ENCODE_INTEGER, integerBits: 64 },
-  stringUtf8: { id: ENCODE_UTF8, surrogates: replaceSurrogate },
-  unencodedChars: { id: ENCODE_UTF16, surrogates: keepSurrogate },
-  byteArray: { id: ENCODE_BYTES },
+const kernel: Kernel<GuavaExports> = { source };
+
+const FUNNELS: Record<Funnel, Encoding> = {
+  integer: { title: 'the "integer" funnel', id: ENCODE_INTEGER, integerBits: 32 },
+  long: { title: 'the "long" funnel', id: ENCODE_INTEGER, integerBits: 64 },
+  stringUtf8: { title: 'the "stringUtf8" funnel', id: ENCODE_UTF8, surrogates: replaceSurrogate },
+  unencodedChars: { title: 'the "unencodedChars" funnel', id: ENCODE_UTF16, surrogates: keepSurrogate },
+  byteArray: { title: 'the "byteArray" funnel', id: ENCODE_BYTES },
 };
 
 /** In the order of their ordinals. */
@@ -92,14 +95,10 @@ function readShape(stream: Uint8Array, funnel: Funnel): Shape {
   return new Shape(funnel, strategy, 64 * words, hashes);
 }
 
-function wordsOf({ payload }: Table): Int32Array {
-  return new Int32Array(payload.buffer, payload.byteOffset, payload.length / 4);
-}
-
 /** Guava's `BloomFilter`, bit for bit. It does not grow: past `capacity` its rate climbs. */
 export class GuavaFilter extends JavaFilter {
   readonly #shape: Shape;
-  readonly #table: Table;
+  readonly #table: Table<GuavaExports>;
 
   /** An empty filter, sized as `BloomFilter.create` sizes it in Guava 33.4. */
   constructor(options: GuavaOptions);
@@ -108,9 +107,8 @@ export class GuavaFilter extends JavaFilter {
   constructor(source: GuavaOptions | Shape) {
     const shape = source instanceof Shape ? source : shapeFor(source);
     const { funnel, strategy, bits, hashes } = shape;
-    const encoding = { ...FUNNELS[funnel], title: `the "${funnel}" funnel` };
     const link = { bytes: bits / 8, modulus: bits, hashes };
-    const table = javaTable(kernel, encoding, link, strategy === "MURMUR128_MITZ_32");
+    const table = javaTable(kernel, FUNNELS[funnel], link, strategy === "MURMUR128_MITZ_32");
     super(table);
     this.#shape = shape;
     this.#table = table;
@@ -130,8 +128,8 @@ export class GuavaFilter extends JavaFilter {
     const { strategy, hashes, bits } = this.#shape;
     const { payload } = this.#table;
     const stream = new Uint8Array(HEADER_BYTES + payload.length);
-    stream.set([STRATEGIES.indexOf(strategy), hashes]);
-    viewOf(stream).setInt32(2, bits / 64);
+    const words = bits / 64;
+    stream.set([STRATEGIES.indexOf(strategy), hashes, words >> 24, words >> 16, words >> 8, words]);
     stream.set(payload, HEADER_BYTES);
     return stream;
   }
@@ -139,8 +137,9 @@ export class GuavaFilter extends JavaFilter {
   /** `count` is Guava's `approximateElementCount`, and `currentErrorRate` its `expectedFpp`. */
   info(): GuavaInfo {
     const { capacity, errorRate, bits, hashes, funnel, strategy } = this.#shape;
-    const statistics = estimate(bits, hashes, this.#table.census()[0] as number);
-    return { kind: "guava", capacity, bytes: bits / 8, errorRate, ...statistics, funnel, strategy };
+    const { count, currentErrorRate, fill } = estimate(bits, hashes, this.#table.census()[0] as number);
+    const bytes = bits / 8;
+    return { kind: "guava", capacity, count, bytes, errorRate, currentErrorRate, bits, hashes, fill, funnel, strategy };
   }
 
   /** Whether `union` takes the other filter: it has the same bits, hashes, strategy and funnel. */
@@ -160,10 +159,10 @@ export class GuavaFilter extends JavaFilter {
     }
     const difference = this.#difference(other);
     if (difference) refuseMerge(difference);
-    const added = wordsOf(other.#table);
+    const { region } = other.#table.engine;
     const result = this.clone();
-    const words = wordsOf(result.#table);
-    for (let at = 0; at < words.length; at++) words[at] = (words[at] as number) | (added[at] as number);
+    // An odd word takes half of the link's record with it, which is the same in both.
+    mergeInto(result.#table.engine, region.view(HEAD_BYTES, 16 * Math.ceil(this.#shape.bits / 128)), false);
     return result;
   }
 

@@ -2,7 +2,7 @@ import { OP_ADD, OP_CONTAINS } from "../../assembly/layout.ts";
 import { type FilterInfo, WritableFilter } from "../filter.ts";
 import type { Batch } from "../keys/batch.ts";
 import type { Key } from "../keys/key.ts";
-import { encodedKeys, isPlain, staging } from "./encoded-keys.ts";
+import { encodedKeys, needsNoCare, staging } from "./encoded-keys.ts";
 import type { Encoding } from "./encoding.ts";
 import type { Table } from "./table.ts";
 
@@ -20,11 +20,11 @@ export function estimate(
   bits: number,
   hashes: number,
   setBits: number,
-): Pick<ForeignInfo, "bits" | "hashes" | "fill" | "count" | "currentErrorRate"> {
+): Pick<ForeignInfo, "fill" | "count" | "currentErrorRate"> {
   const fill = setBits / bits;
   // Half a bit stays clear in the count, which would be infinite for a saturated filter.
   const count = Math.round((-Math.log1p(-Math.min(setBits, bits - 0.5) / bits) * bits) / hashes);
-  return { count, currentErrorRate: fill ** hashes, bits, hashes, fill };
+  return { count, currentErrorRate: fill ** hashes, fill };
 }
 
 /** A filter whose keys pass through a funnel or codec. */
@@ -55,9 +55,8 @@ export abstract class JavaFilter extends WritableFilter {
     return this.engine.applyMany(OP_ADD, encodedKeys(this.#encoding, keys));
   }
 
-  /** By itself, the route for one key cannot tell bytes from text, or keep a lone surrogate. */
   #isPlain(key: Key): boolean {
-    return !this.#readsText || (typeof key !== "object" && isPlain(this.#encoding, key));
+    return !this.#readsText || needsNoCare(this.#encoding, key);
   }
 
   #applyWithCare(op: number, key: Key): boolean {

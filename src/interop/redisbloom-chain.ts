@@ -53,15 +53,14 @@ export function hashesFor(bitsPerKey: number): number {
 export function newLink(options: number, capacity: number, errorRate: number): ChainLink {
   const bitsPerKey = bitsPerKeyFor(errorRate);
   const needed = capacity * bitsPerKey;
-  const link = { capacity, count: 0, errorRate, bitsPerKey, hashes: hashesFor(bitsPerKey), exponent: 0 };
-  let bits = Math.max(1, Math.trunc(needed));
-  if (!(options & EXACT_SIZE)) {
-    link.exponent = needed < 1 ? 0 : Math.trunc(needed).toString(2).length;
-    bits = 2 ** link.exponent;
-    link.capacity += Math.trunc(Math.trunc(bits - needed) / bitsPerKey);
-  }
+  const isExact = options & EXACT_SIZE;
+  const exponent = isExact || needed < 1 ? 0 : Math.trunc(needed).toString(2).length;
+  const bits = isExact ? Math.max(1, Math.trunc(needed)) : 2 ** exponent;
+  const spareKeys = isExact ? 0 : Math.trunc(Math.trunc(bits - needed) / bitsPerKey);
   const bytes = 8 * Math.ceil(bits / 64);
-  return { ...link, bytes, modulus: link.exponent > 0 ? bits : 8 * bytes };
+  const modulus = exponent > 0 ? bits : 8 * bytes;
+  const hashes = hashesFor(bitsPerKey);
+  return { bytes, modulus, hashes, capacity: capacity + spareKeys, count: 0, errorRate, bitsPerKey, exponent };
 }
 
 export interface Reservation {

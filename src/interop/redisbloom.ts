@@ -38,6 +38,7 @@ interface RedisBloomExports extends ForeignExports {
 }
 
 const kernel: Kernel<RedisBloomExports> = { source };
+const ENCODING = { id: ENCODE_BYTES, title: "RedisBloom" };
 
 function roomIn({ capacity, count }: ChainLink): number {
   return capacity - count;
@@ -66,8 +67,7 @@ export class RedisBloomFilter extends WritableFilter {
   constructor(chain: Chain);
   constructor(source: RedisBloomOptions | Chain = {}) {
     const { options, expansion, links } = source instanceof Chain ? source : chainFor(source);
-    const encoding = { id: ENCODE_BYTES, title: "RedisBloom" };
-    const table = new Table(kernel, encoding, !(options & WIDE_HASH), links, roomIn(links.at(-1) as ChainLink));
+    const table = new Table(kernel, ENCODING, !(options & WIDE_HASH), links, roomIn(links.at(-1) as ChainLink));
     super(table.engine);
     this.#options = options;
     this.#expansion = expansion;
@@ -150,14 +150,7 @@ export class RedisBloomFilter extends WritableFilter {
 
   /** An independent copy. */
   clone(): RedisBloomFilter {
-    const { options, expansion, links } = this.#chain;
-    const copy = new RedisBloomFilter(
-      new Chain(
-        options,
-        expansion,
-        links.map((link) => ({ ...link })),
-      ),
-    );
+    const copy = new RedisBloomFilter(this.#chain);
     copy.#maxBytes = this.#maxBytes;
     copy.#table.payload.set(this.#table.payload);
     return copy;
@@ -167,8 +160,8 @@ export class RedisBloomFilter extends WritableFilter {
   get #chain(): Chain {
     const { engine, links } = this.#table;
     const newest = links.at(-1) as ChainLink;
-    newest.count = newest.capacity - engine.exports.roomLeft(engine.region.start);
-    return new Chain(this.#options, this.#expansion, links);
+    const count = newest.capacity - engine.exports.roomLeft(engine.region.start);
+    return new Chain(this.#options, this.#expansion, links.with(-1, { ...newest, count }));
   }
 
   #scale(): void {
@@ -188,10 +181,6 @@ export class RedisBloomFilter extends WritableFilter {
         `The filter is full: at expansion ${expansion}, its next link would take it past ${maxBytes} bytes${cure}`,
       );
     }
-    try {
-      this.#table.append(link, roomIn(link));
-    } catch (cause) {
-      throw new FilterFullError("The filter is full: there is no memory for it to grow into", { cause });
-    }
+    this.#table.grow([...links, link], roomIn(link));
   }
 }

@@ -22,20 +22,23 @@ export interface RedissonExports extends JavaExports {
 
 export const redissonKernel: Kernel<RedissonExports> = { source };
 
-const CODECS: Record<Codec, Omit<Encoding, "title">> = {
-  StringCodec: { id: ENCODE_UTF8, surrogates: replaceLikeNetty },
-  LongCodec: { id: ENCODE_INTEGER, integerBits: 64 },
-  IntegerCodec: { id: ENCODE_INTEGER, integerBits: 32 },
-  ByteArrayCodec: { id: ENCODE_BYTES },
-  Kryo5Codec: { id: ENCODE_KRYO, surrogates: keepSurrogate },
+const CODECS: Record<Codec, Encoding> = {
+  StringCodec: { title: "StringCodec", id: ENCODE_UTF8, surrogates: replaceLikeNetty },
+  LongCodec: { title: "LongCodec", id: ENCODE_INTEGER, integerBits: 64 },
+  IntegerCodec: { title: "IntegerCodec", id: ENCODE_INTEGER, integerBits: 32 },
+  ByteArrayCodec: { title: "ByteArrayCodec", id: ENCODE_BYTES },
+  Kryo5Codec: { title: "Kryo5Codec", id: ENCODE_KRYO, surrogates: keepSurrogate },
+};
+
+const KRYO_INTEGERS: Record<"Integer" | "Long", Encoding> = {
+  Integer: { title: 'Kryo5Codec with integers "Integer"', id: ENCODE_KRYO, integerBits: 32, surrogates: keepSurrogate },
+  Long: { title: 'Kryo5Codec with integers "Long"', id: ENCODE_KRYO, integerBits: 64, surrogates: keepSurrogate },
 };
 
 export function encodingFor({ codec, integers }: CodecOptions): Encoding {
-  const encoding = { ...CODECS[checkChoice("codec", codec, CODECS)], title: codec };
+  const encoding = CODECS[checkChoice("codec", codec, CODECS)];
   if (integers === undefined) return encoding;
-  const widths = { Integer: 32, Long: 64 } as const;
-  const integerBits = widths[checkChoice("integers", integers, widths)];
-  if (codec === "Kryo5Codec") return { ...encoding, integerBits, title: `${codec} with integers "${integers}"` };
+  const withIntegers = KRYO_INTEGERS[checkChoice("integers", integers, KRYO_INTEGERS)];
   // The other codecs write both classes as the same decimal text.
-  return encoding;
+  return codec === "Kryo5Codec" ? withIntegers : encoding;
 }

@@ -28,9 +28,22 @@ export interface RedissonInfo extends ForeignInfo {
 
 export function redissonInfo(layout: Layout, { codec, integers }: CodecOptions, setBits: number): RedissonInfo {
   const { bits, hashes, capacity, errorRate } = layout;
-  const statistics = estimate(bits, hashes, setBits);
+  const { count, currentErrorRate, fill } = estimate(bits, hashes, setBits);
   const bytes = Math.ceil(bits / 8);
-  return { kind: "redisson", capacity, bytes, errorRate, ...statistics, codec, ...(integers && { integers }) };
+  const info: RedissonInfo = {
+    kind: "redisson",
+    capacity,
+    count,
+    bytes,
+    errorRate,
+    currentErrorRate,
+    bits,
+    hashes,
+    fill,
+    codec,
+  };
+  if (integers) info.integers = integers;
+  return info;
 }
 
 function checkBitmap(bitmap: Uint8Array, bits: number, maxBytes = defaultMaxBytes(bitmap.length)): void {

@@ -17,6 +17,7 @@ export interface ForeignExports extends FilterExports {
     hashes: number,
     room: number,
   ): void;
+  addedBits(head: number): number;
   countBits(start: number, length: number): number;
 }
 
@@ -47,6 +48,8 @@ function regionBytes(links: readonly Link[]): number {
 /** A foreign filter's memory: the head, each link's bits as its system stores them, then the link records. */
 export class Table<Exports extends ForeignExports = ForeignExports, Part extends Link = Link> {
   readonly engine: Engine<Exports>;
+  /** The set bits of each link, less those that the kernel has counted itself. */
+  #counted: number[] | undefined;
 
   /**
    * @param legacy Whether the filter uses its system's older, 32-bit scheme.
@@ -70,23 +73,24 @@ export class Table<Exports extends ForeignExports = ForeignExports, Part extends
     return this.engine.region.view(HEAD_BYTES, totalBytes(this.links));
   }
 
-  /** The number of set bits in each link. */
+  /** The number of set bits in each link. Only the first call reads them, so write to `payload` before that. */
   census(): number[] {
-    const { exports } = this.engine;
-    let end = this.payload.byteOffset;
-    return this.links.map(({ bytes }) => {
+    const { exports, region } = this.engine;
+    const added = (index: number): number => (index === this.links.length - 1 ? exports.addedBits(region.start) : 0);
+    let end = region.start + HEAD_BYTES;
+    this.#counted ??= this.links.map(({ bytes }, index) => {
       end += bytes;
-      return exports.countBits(end - bytes, bytes);
+      return exports.countBits(end - bytes, bytes) - added(index);
     });
+    return this.#counted.map((bits, index) => bits + added(index));
   }
 
-  append(link: Part, room: number): void {
+  /** @param links The present links, and one more. */
+  grow(links: readonly Part[], room: number): void {
     const older = this.links;
-    const links = [...older, link];
-    this.engine.grow(regionBytes(links));
-    // The new bits start where the records were.
-    this.engine.region.view(HEAD_BYTES + totalBytes(older), LINK_RECORD_BYTES * older.length).fill(0);
+    this.engine.append(regionBytes(links), HEAD_BYTES + totalBytes(older), LINK_RECORD_BYTES * older.length);
     this.links = links;
+    this.#counted = undefined;
     this.#describe(room);
   }
 

@@ -216,3 +216,15 @@ test("an iterator may use the filter while a batch reads it", () => {
   const probes = [utf8("bytes"), "line", "string", "bytes", utf8("line")];
   expect([...filter.containsMany(probes)]).toEqual([1, 1, 1, 0, 0]);
 });
+
+test.each([
+  [() => new GuavaFilter({ capacity: 300, funnel: "long" }), (saved) => GuavaFilter.import(saved, { funnel: "long" })],
+  [() => new RedisBloomFilter({ capacity: 20 }), (saved) => RedisBloomFilter.import(saved)],
+])("the bits that adds keep count of are those that a fresh copy finds (%#)", (create, open) => {
+  const filter = create();
+  for (let key = 0; key < 300; key += 10) {
+    filter.add(key);
+    filter.addMany(Int32Array.of(key, key + 1, key + 2, key + 1));
+    expect(filter.info().fill).toBe(open(filter.export()).info().fill);
+  }
+});
