@@ -71,12 +71,14 @@ async function measure(name: WorkName, contenders: Contender[], redis: Server, p
   const work: Work = WORKS[name];
   const best = NAMES.map(() => 0);
   for (let pass = 0; pass < passes; pass++) {
+    // The first pass is longer, so that the compiler can finish.
+    const duration = pass === 0 ? 4 * PASS : PASS;
     const isNew = pass === 0 || !work.hits;
     if (isNew) await redis.call("FLUSHALL");
     for (const [index, contender] of contenders.entries()) {
       const library = NAMES[index] as LibraryName;
       if (isNew) await contender.run("prepare", library, setupOf(work, library, redis.port), name);
-      best[index] = Math.max(best[index] as number, await contender.run("throughput", PASS));
+      best[index] = Math.max(best[index] as number, await contender.run("throughput", duration));
     }
   }
   const [ours = 0, ...theirs] = best;

@@ -82,6 +82,7 @@ export class CacheGuard<Row, Id extends Key = Key> {
     const { loadMany, concurrency, maxQueue } = this.#parts.settings;
     // One query for each id must fit the queue, and be done within the deadline.
     const step = loadMany ? MAX_BATCH : Math.min(16 * concurrency, concurrency + maxQueue, MAX_BATCH);
+    if (idents.length <= step) return await this.#reader.getMany(idents, signal);
     const rows: (Row | undefined)[] = [];
     for (let from = 0; from < idents.length; from += step) {
       signal?.throwIfAborted();
@@ -93,7 +94,7 @@ export class CacheGuard<Row, Id extends Key = Key> {
   /** Runs a write that commits new rows and returns their id or ids. Resolves to that once every process finds them. */
   async insert<Ids extends Id | Iterable<Id>>(write: () => Awaitable<Ids>): Promise<Ids> {
     this.#enter();
-    return this.#track(this.#writer.insert(checkFunction("write", write), (ids) => this.#identsOf(ids)));
+    return await this.#track(this.#writer.insert(checkFunction("write", write), (ids) => this.#identsOf(ids)));
   }
 
   /** Runs a write that commits changes to these rows. Resolves to its result once no process has the old ones. */
@@ -137,8 +138,7 @@ export class CacheGuard<Row, Id extends Key = Key> {
     const { monitor, screen, upkeep, gate, redis, local, outbox } = this.#parts;
     const redisDown = redis?.breaker.isOpen;
     const own = screen?.isTrusted && !redisDown && !this.#closing ? "ready" : "bypassed";
-    return {
-      ...monitor.counters,
+    const state: Omit<GuardStats, keyof GuardCounters> = {
       filter: upkeep ? own : screen ? "foreign" : "off",
       rebuilding: upkeep?.isBuilding ?? false,
       database: gate.health.breaker.isOpen ? "down" : "up",
@@ -149,6 +149,8 @@ export class CacheGuard<Row, Id extends Key = Key> {
       queuedQueries: gate.slots.queued,
       undelivered: outbox.size,
     };
+    // Adding fields to a spread copy takes thirty times as long.
+    return Object.assign({}, monitor.counters, state);
   }
 
   /**
@@ -169,10 +171,8 @@ export class CacheGuard<Row, Id extends Key = Key> {
     const { settings, monitor, upkeep, outbox, coordinator, local } = this.#parts;
     upkeep?.close();
     // Reads of this turn have yet to be counted.
-    await within(
-      Promise.resolve().then(() => monitor.idle()),
-      settings.timeout,
-    );
+    await Promise.resolve();
+    if (monitor.isBusy) await within(monitor.idle(), settings.timeout);
     try {
       await outbox.close();
     } finally {
@@ -198,13 +198,13 @@ export class CacheGuard<Row, Id extends Key = Key> {
     return idents;
   }
 
-  async #change<Result>(
-    kind: "update" | "delete",
-    ids: Id | Iterable<Id>,
-    write: () => Awaitable<Result>,
-  ): Promise<Result> {
-    this.#enter();
-    return this.#track(this.#writer.change(kind, this.#identsOf(ids), checkFunction("write", write)));
+  #change<Result>(kind: "update" | "delete", ids: Id | Iterable<Id>, write: () => Awaitable<Result>): Promise<Result> {
+    try {
+      this.#enter();
+      return this.#track(this.#writer.change(kind, this.#identsOf(ids), checkFunction("write", write)));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** A write must reach the caches even if its request is cancelled. */

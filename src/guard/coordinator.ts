@@ -61,6 +61,8 @@ export interface Listener {
 }
 
 export interface Coordinator {
+  /** Whether its calls can fail or hang. */
+  readonly isRemote: boolean;
   /** Whether every write that has resolved anywhere is known here. */
   isFresh(now: number): boolean;
   /** Catches up with the writes that resolved before this call. False if that cannot be done. */

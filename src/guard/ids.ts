@@ -57,6 +57,7 @@ export function idOf(text: string): Key {
 
 /** Bytes are copied, since the caller may reuse them while the id is still in use here. */
 export function identOf<Id extends Key>(id: Id, familyOf: FamilyOf, text = textOf(id)): Ident<Id> {
+  if (typeof id === "number") return { id, text, family: text };
   return {
     id: typeof id === "object" ? (Uint8Array.prototype.slice.call(id) as Id) : id,
     text,

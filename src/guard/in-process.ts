@@ -46,6 +46,7 @@ interface OpenBuild {
 }
 
 export class InProcessCoordinator implements Coordinator {
+  readonly isRemote = false;
   readonly #listener: Listener;
   /** Oldest first. */
   readonly #intents = new Set<{ openedAt: number }>();
@@ -108,10 +109,9 @@ export class InProcessCoordinator implements Coordinator {
   async publish({ kind, idents, intent }: Change): Promise<void> {
     if (kind !== "delete") for (const key of keysOf(idents)) this.#add(key);
     for (const { family } of idents) this.#listener.forget(family);
-    for (const tally of kind === "delete" ? [this.#current, this.#open] : []) {
-      if (tally) tally.deleted += idents.length;
-    }
-    await intent?.end();
+    if (kind === "delete" && this.#current) this.#current.deleted += idents.length;
+    if (kind === "delete" && this.#open) this.#open.deleted += idents.length;
+    if (intent) await intent.end();
   }
 
   async add(id: Key): Promise<void> {

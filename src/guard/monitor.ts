@@ -118,8 +118,13 @@ export class Monitor {
     if (this.#hooks.waitUntil) callHook(this.#hooks.waitUntil, settled);
   }
 
-  async idle(): Promise<void> {
-    if (this.#running > 0) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
+  get isBusy(): boolean {
+    return this.#running > 0;
+  }
+
+  /** Resolves when the work in progress has ended. */
+  idle(): Promise<void> {
+    return new Promise((resolve) => this.#onIdle.push(resolve));
   }
 
   readonly #finish = (): void => {

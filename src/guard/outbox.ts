@@ -9,7 +9,7 @@ import type { Monitor } from "./monitor.ts";
 import { Spellings } from "./spellings.ts";
 
 export const MAX_BACKLOG = 100_000;
-const ATTEMPTS = 3;
+const RETRIES = { numOfAttempts: 2, startingDelay: 50, delayFirstAttempt: true };
 const RETRY_INTERVAL = 250;
 const FLUSH_IDS = 1000;
 
@@ -47,15 +47,17 @@ export class Outbox {
   }
 
   /** Resolves when every process will see the change. Otherwise keeps it, and rejects with `InvalidationError`. */
-  async deliver(change: Change, result: unknown): Promise<void> {
+  deliver(change: Change, result: unknown): Promise<void> {
+    const { coordinator, foreign } = this.#parts;
+    return coordinator.isRemote || foreign ? this.#deliverRemotely(change, result) : coordinator.publish(change);
+  }
+
+  async #deliverRemotely(change: Change, result: unknown): Promise<void> {
     const { timeout } = this.#parts;
     let waiting = true;
     try {
-      const attempts = backOff(() => this.#send(change), {
-        numOfAttempts: ATTEMPTS,
-        startingDelay: 50,
-        retry: () => waiting,
-      });
+      const send = (): Promise<void> => this.#send(change);
+      const attempts = send().catch(() => (waiting ? backOff(send, { ...RETRIES, retry: () => waiting }) : undefined));
       // The more ids, the more round trips, each with a deadline of its own.
       const limit = timeout * Math.max(1, Math.ceil(change.idents.length / (10 * FLUSH_IDS)));
       if ((await within(attempts, limit)) === TIMED_OUT) throw new Error(`No answer within ${limit} ms`);

@@ -3,7 +3,7 @@
 import { TIMED_OUT, within } from "../async/time.ts";
 import type { Key } from "../keys/key.ts";
 import { Filler } from "./cache/filler.ts";
-import { Flight, type Purpose } from "./cache/flights.ts";
+import { allDone, Flight, type Purpose } from "./cache/flights.ts";
 import type { Entry } from "./cache/local-cache.ts";
 import { timeoutError } from "./database/gate.ts";
 import { DatabaseUnavailableError } from "./errors.ts";
@@ -61,7 +61,8 @@ export class Reader<Row, Id extends Key> {
   async getMany(idents: readonly Ident<Id>[], signal: AbortSignal | undefined): Promise<(Row | undefined)[]> {
     const call = this.#newCall("read", signal);
     const answers = await this.#answerAll(idents, call);
-    return Promise.all(answers.map((answer) => this.#rowOf(answer, call)));
+    const rows = answers.map((answer) => this.#rowOf(answer, call));
+    return rows.some((row) => row instanceof Promise) ? Promise.all(rows) : (rows as (Row | undefined)[]);
   }
 
   /** Returns how many of the ids have a row. Neither an aged row nor the fallback covers a failure here. */
@@ -98,9 +99,9 @@ export class Reader<Row, Id extends Key> {
     if (!call.fresh) await this.#catchUp(call);
     const answers = idents.map((ident) => this.#lookUp(ident, call));
     this.#filler.start(call.started);
-    const waits = answers.filter((answer) => answer instanceof Flight).map(({ done }) => done);
+    const waits = answers.filter((answer) => answer instanceof Flight);
     if (waits.length === 0) return answers;
-    await within(Promise.all(waits), call.deadline - call.now, call.signal);
+    await within(allDone(waits), call.deadline - call.now, call.signal);
     if (call.wary || !answers.some(failedInBatch)) return answers;
 
     const own = new Set<unknown>(call.started);

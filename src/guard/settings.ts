@@ -136,7 +136,6 @@ export function checkGuardOptions<Row, Id extends Key>(options: GuardOptions<Row
     fallback: optionalFunction("fallback", options.fallback),
     waitUntil: optionalFunction("waitUntil", options.waitUntil),
     onEvent: optionalFunction("onEvent", options.onEvent),
-    ...checkTimes(options),
     jitter: checkShare("jitter", jitter),
     refreshAhead: checkShare("refreshAhead", refreshAhead),
     maxRows: checkInteger("maxRows", maxRows, 0, 2 ** 24),
@@ -147,6 +146,7 @@ export function checkGuardOptions<Row, Id extends Key>(options: GuardOptions<Row
     rateLimit: checkRate("rateLimit", rateLimit),
     retries: checkInteger("retries", retries, 0, 10),
     offlineInserts: checkBoolean("offlineInserts", offlineInserts),
+    ...checkTimes(options),
   };
 }
 

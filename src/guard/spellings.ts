@@ -5,12 +5,13 @@ import type { Ident } from "./ids.ts";
 /** Gives the text that stands for a family. It is part of a row's key in Redis, so it must not change. */
 export type FamilyOf = (text: string) => string;
 
-const CAPITAL_OR_EDGE_SPACE_OR_NOT_ASCII = /[^ -@[-~]|^ | $/;
+const NOT_ASCII = /[\u0080-\uffff]/;
 const ACCENTS = /[\u0300-\u036f]/g;
-const PLAIN_INTEGER = /^[1-9]\d*$/;
+const MAY_BE_NUMERIC = /^[\da-f+.{-]/;
+/** An integer or a UUID in its usual form. */
+const PLAIN = /^(?:[1-9]\d*|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/;
 const INTEGER = /^([+-]?)(\d+)$/;
 const NUMBER = /^[+-]?(0x[\da-f]+|[\d.]+(e[+-]?\d+)?)$/;
-const PLAIN_UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 const UUID = /^\{?([\da-f]{4}-?){8}\}?$/;
 
 function plainNumber(text: string): string {
@@ -25,10 +26,10 @@ function plainUuid(text: string): string {
 
 /** Drops letter case, accents and outer white space, and writes an integer or a UUID in its usual form. */
 export function familyOf(text: string): string {
-  if (PLAIN_INTEGER.test(text) || (text.length === 36 && PLAIN_UUID.test(text))) return text;
-  const folded = CAPITAL_OR_EDGE_SPACE_OR_NOT_ASCII.test(text)
-    ? text.toLowerCase().normalize("NFD").replace(ACCENTS, "").normalize("NFC").trim()
-    : text;
+  const lower = text.toLowerCase();
+  const folded = (NOT_ASCII.test(lower) ? lower.normalize("NFD").replace(ACCENTS, "").normalize("NFC") : lower).trim();
+  if (!MAY_BE_NUMERIC.test(folded) || PLAIN.test(folded)) return folded;
+  // Thirty-two hex digits are a UUID, even if they read as a number with an exponent.
   if (NUMBER.test(folded) && !(folded.length === 32 && folded.includes("e"))) return plainNumber(folded);
   return folded.length >= 32 && UUID.test(folded) ? plainUuid(folded) : folded;
 }
@@ -59,6 +60,7 @@ export class Spellings {
 
   /** Every text under which the collection may hold the family. */
   of(family: string): string[] {
-    return [family, ...(this.#members.get(family) ?? [])];
+    const members = this.#members.get(family);
+    return members ? [family, ...members] : [family];
   }
 }

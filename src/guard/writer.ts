@@ -19,9 +19,16 @@ export class Writer<Row, Id extends Key> {
 
   /** `identsOf` reads the new ids from what the callback returned. */
   async insert<Result>(write: () => Awaitable<Result>, identsOf: (result: Result) => Ident[]): Promise<Result> {
-    const { outbox, upkeep } = this.#parts;
+    const { coordinator, outbox, upkeep } = this.#parts;
     this.#checkRoom();
-    const { intent, outage } = await this.#announceInsert();
+    let intent: Intent | undefined;
+    let outage: unknown;
+    try {
+      intent = await coordinator.beginInsert();
+    } catch (error) {
+      this.#allowOffline(error);
+      outage = error;
+    }
     let result: Result;
     try {
       result = await write();
@@ -49,25 +56,27 @@ export class Writer<Row, Id extends Key> {
     const { coordinator, outbox, upkeep, screen } = this.#parts;
     this.#checkRoom();
     const end = coordinator.beginChange?.(idents) ?? ignore;
-    const deliver = async (change: Change, result?: Result): Promise<void> => {
-      try {
-        await outbox.deliver(change, result);
-      } catch (error) {
-        end(false);
-        throw error;
-      }
-      end(true);
-    };
     let result: Result;
     try {
       result = await write();
     } catch (error) {
       // It may have committed all the same.
-      await deliver({ kind: "update", idents }).catch(ignore);
+      end(
+        await outbox.deliver({ kind: "update", idents }, undefined).then(
+          () => true,
+          () => false,
+        ),
+      );
       throw error;
     }
     if (kind === "delete") for (const { text } of idents) screen?.deleted?.(text);
-    await deliver({ kind, idents }, result);
+    let published = false;
+    try {
+      await outbox.deliver({ kind, idents }, result);
+      published = true;
+    } finally {
+      end(published);
+    }
     upkeep?.poke(performance.now());
     return result;
   }
@@ -78,18 +87,13 @@ export class Writer<Row, Id extends Key> {
     throw new FilterUnavailableError(message);
   }
 
-  async #announceInsert(): Promise<{ intent?: Intent; outage?: unknown }> {
-    const { coordinator, settings, monitor } = this.#parts;
-    try {
-      return { intent: await coordinator.beginInsert() };
-    } catch (cause) {
-      if (!settings.offlineInserts) {
-        const message = `The insert was not run, since other processes could not be told of it: ${messageOf(cause)}`;
-        throw new FilterUnavailableError(message, { cause });
-      }
-      monitor.emit({ type: "offline-insert", error: cause });
-      return { outage: cause };
+  #allowOffline(cause: unknown): void {
+    const { settings, monitor } = this.#parts;
+    if (!settings.offlineInserts) {
+      const message = `The insert was not run, since other processes could not be told of it: ${messageOf(cause)}`;
+      throw new FilterUnavailableError(message, { cause });
     }
+    monitor.emit({ type: "offline-insert", error: cause });
   }
 
   /** Ends an insert whose ids are unknown, so that only a scan can add them. */

@@ -31,7 +31,7 @@ describe("an id's text", () => {
     const property = fc.property(bytes, bytes, (left, right) => {
       const [first, second] = [left, right].map((id) => Buffer.from(keyOf(textOf(id))).toString());
       expect(first === second).toBe(Buffer.compare(left, right) === 0);
-      const [{ message }] = inMessages([identOf(left)]);
+      const [message] = inMessages([identOf(left)]);
       expect(decodeMessage(message)).toEqual([textOf(left)]);
       expect([...Buffer.from(idOf(textOf(left)))]).toEqual([...left]);
     });
@@ -42,7 +42,7 @@ describe("an id's text", () => {
 
 test("many or long ids are split into messages that fit the log", () => {
   const texts = [...range(9, () => "\0".repeat(4096)), ...range(30_000, String)];
-  const messages = [...inMessages(texts.map((text) => identOf(text)))].map(({ message }) => message);
+  const messages = [...inMessages(texts.map((text) => identOf(text)))];
   expect(messages.flatMap(decodeMessage)).toEqual(texts);
   expect(Math.max(...messages.map(({ length }) => length))).toBeLessThan(64_000);
 });

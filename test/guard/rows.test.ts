@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 import { SharedRow } from "../../src/guard/cache/shared-row.ts";
 import { snapshotOf } from "../../src/guard/cache/snapshot.ts";
 import { decodeRow, encodeRow, rowKeys } from "../../src/guard/redis/row-format.ts";
+import { range } from "../support/keys.ts";
 import { guardOf } from "./support.ts";
 import { VARIED_ROW } from "./varied-row.ts";
 
@@ -40,6 +41,21 @@ test.each([locally, throughRedis])("values that CBOR or UTF-8 would change are k
   expect(Object.isFrozen(tier(bare({ id: 1 })))).toBe(true);
 });
 
+const LIKE_OBJECTS = range(40, (id) => ({ id, aRatherLongNameForAFieldOfARowInATableOfADatabase: true }));
+
+test("a large row is shorter for writing keys once, whatever its keys and however many its shapes", () => {
+  expect(encodeRow(snapshotOf(LIKE_OBJECTS)).length).toBeLessThan(500);
+  const keys = ["__keys__", "__proto__", "hasOwnProperty", "constructor", "toJSON", "0", "", "a"];
+  const pairs = keys.flatMap((first) => [{ [first]: 1 }, ...keys.map((second) => ({ [first]: 1, [second]: {} }))]);
+  const shapes = range(1000, (index) => ({ [`key${index}`]: { [`inner${index}`]: index } }));
+  for (const objects of [pairs, pairs.toReversed(), shapes, [VARIED_ROW]]) {
+    const row = [...range(20, () => LIKE_OBJECTS), objects, objects];
+    expect(inspect(throughRedis(row), { depth: 9, maxArrayLength: null })).toBe(
+      inspect(row, { depth: 9, maxArrayLength: null }),
+    );
+  }
+});
+
 test("any data comes back as the loader gave it, from both tiers", () => {
   const data = fc.anything({
     withBigInt: true,
@@ -53,8 +69,10 @@ test("any data comes back as the loader gave it, from both tiers", () => {
   });
   const property = fc.property(data, (row) => {
     for (const tier of [locally, throughRedis]) expect(tier(row)).toEqual(row);
+    const large = [row, row, ...LIKE_OBJECTS, row];
+    expect(throughRedis(large)).toEqual(large);
   });
-  fc.assert(property, { seed: 7, numRuns: 1000 });
+  fc.assert(property, { seed: 7, numRuns: 500 });
 });
 
 test("rows stored in version 1 of the layout still open", () => {

@@ -81,9 +81,9 @@ export class Filler<Row, Id extends Key> {
         await within(Promise.all(group.map(({ previous }) => previous)), settings.timeout / 5);
       }
       let open = group.some(({ verdict }) => verdict === "unasked") ? await this.#screen(group) : group;
-      if (!store) return await this.#load(open, oneQuery);
+      if (!store) return void (await this.#load(open, oneQuery));
 
-      const loads: Promise<void>[] = [];
+      const loads: Promise<unknown>[] = [];
       for (let pause = FIRST_POLL; open.length > 0; pause = Math.min(1.5 * pause, LONGEST_POLL)) {
         const asking = open.filter(asksRedis);
         const toLoad = open.filter((flight) => !asksRedis(flight));
@@ -155,10 +155,9 @@ export class Filler<Row, Id extends Key> {
     return "done";
   }
 
-  async #load(group: Group<Row, Id>, oneQuery: boolean): Promise<void> {
-    if (group.length === 0) return;
-    if (group.length === 1 || oneQuery) return this.#query(group);
-    await Promise.all(group.map((flight) => this.#query([flight])));
+  #load(group: Group<Row, Id>, oneQuery: boolean): Promise<unknown> {
+    if (group.length === 1 || (oneQuery && group.length > 0)) return this.#query(group);
+    return Promise.all(group.map((flight) => this.#query([flight])));
   }
 
   async #query(group: Group<Row, Id>): Promise<void> {
@@ -174,8 +173,11 @@ export class Filler<Row, Id extends Key> {
         purpose: group.some(({ verdict }) => verdict === "audit") ? "audit" : unawaited ? "refresh" : "read",
         run: (context) => {
           for (const flight of group) flight.queried = true;
-          const ids = group.map(({ id }) => id);
-          return loadMany && ids.length > 1 ? loadMany(ids, context) : load(first.id, context);
+          if (!loadMany || group.length === 1) return load(first.id, context);
+          return loadMany(
+            group.map(({ id }) => id),
+            context,
+          );
         },
       });
       rows =
@@ -185,11 +187,10 @@ export class Filler<Row, Id extends Key> {
     } catch (error) {
       return this.#fail(group, error);
     }
-    await Promise.all(
-      group.map((flight, at) =>
-        rows[at] === UNCLEAR ? this.#query([flight]) : this.#keep(flight, rows[at] as Row | null),
-      ),
+    const pending = group.map((flight, at) =>
+      rows[at] === UNCLEAR ? this.#query([flight]) : this.#keep(flight, rows[at] as Row | null),
     );
+    for (const work of pending) if (work) await work;
   }
 
   /** An audited id may be one that the database cannot parse, so the rest of its query is tried without it. */
@@ -197,7 +198,7 @@ export class Filler<Row, Id extends Key> {
     const audits = group.filter(({ verdict }) => verdict === "audit");
     const blameAudits = audits.length > 0 && error instanceof DatabaseUnavailableError && error.reason === "failed";
     const failed = blameAudits ? audits : group;
-    const pending = failed.map((flight) => this.#parts.store?.release(flight));
+    const pending: unknown[] = failed.map((flight) => this.#parts.store?.release(flight));
     for (const flight of failed) this.#end(flight, flight.outcome ?? { error });
     if (blameAudits)
       pending.push(
@@ -210,7 +211,7 @@ export class Filler<Row, Id extends Key> {
   }
 
   /** Readers wait for the store in Redis, so that a process which ends after its read leaves no lease behind. */
-  async #keep(flight: Flight<Row, Id>, row: Row | null | undefined): Promise<void> {
+  #keep(flight: Flight<Row, Id>, row: Row | null | undefined): Promise<void> | undefined {
     let stored: Promise<void> | undefined;
     try {
       stored = row === null || row === undefined ? this.#keepAbsence(flight) : this.#keepRow(flight, row);
@@ -218,8 +219,9 @@ export class Filler<Row, Id extends Key> {
       flight.outcome = { error };
       stored = this.#parts.store?.release(flight);
     }
-    if (stored) await stored;
+    if (stored) return stored.then(() => this.#end(flight, flight.outcome as Outcome<Row>));
     this.#end(flight, flight.outcome as Outcome<Row>);
+    return undefined;
   }
 
   #keepRow(flight: Flight<Row, Id>, row: Row): Promise<void> | undefined {

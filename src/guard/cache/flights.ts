@@ -15,9 +15,8 @@ export class Flight<Row, Id extends Key = Key> implements Ident<Id> {
   readonly id: Id;
   readonly text: string;
   readonly family: string;
-  /** Resolves when readers may take `outcome`. A refresh of a stale row goes on after that. */
-  readonly done: Promise<void>;
-  finish!: () => void;
+  /** Whether readers may take `outcome`. A refresh of a stale row goes on after that. */
+  finished = false;
   outcome: Outcome<Row> | undefined;
   /** What the filter said: "pass" is a "maybe" that it could have refused, and "audit" an "absent" to check. */
   verdict: "unasked" | "pass" | "audit" | "none" = "none";
@@ -33,6 +32,8 @@ export class Flight<Row, Id extends Key = Key> implements Ident<Id> {
   aged: Entry<Row> | undefined;
   /** The lookup that this one replaced, which it lets finish first. */
   previous: Promise<void> | undefined;
+  #done: Promise<void> | undefined;
+  #resolve: (() => void) | undefined;
 
   constructor(
     { id, text, family }: Ident<Id>,
@@ -43,10 +44,25 @@ export class Flight<Row, Id extends Key = Key> implements Ident<Id> {
     this.id = id;
     this.text = text;
     this.family = family;
-    this.done = new Promise((resolve) => {
-      this.finish = resolve;
-    });
   }
+
+  /** Resolves once it is finished. Most flights of a batch never need the promise. */
+  get done(): Promise<void> {
+    this.#done ??= new Promise((resolve) => {
+      if (this.finished) resolve();
+      this.#resolve = resolve;
+    });
+    return this.#done;
+  }
+
+  finish(): void {
+    this.finished = true;
+    this.#resolve?.();
+  }
+}
+
+export async function allDone(flights: readonly Flight<unknown>[]): Promise<void> {
+  for (const flight of flights) if (!flight.finished) await flight.done;
 }
 
 /** A flight that is no longer current still answers its readers, but takes no more and stores nothing here. */

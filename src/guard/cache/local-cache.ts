@@ -26,11 +26,13 @@ export class Entry<Row> {
 /** The tier in this process. Negative entries have their own space, so that a flood evicts no row. */
 export class LocalCache<Row> {
   readonly spellings = new Spellings();
-  readonly #rows: LRUCache<string, Entry<Row>> | undefined;
-  readonly #absentUntil: LRUCache<string, number> = this.#lruOf(MAX_NEGATIVE_ENTRIES);
+  readonly #maxRows: number;
+  // Each is made at its first entry, since it allocates all its slots at once.
+  #rows: LRUCache<string, Entry<Row>> | undefined;
+  #absentUntil: LRUCache<string, number> | undefined;
 
   constructor(maxRows: number) {
-    this.#rows = maxRows > 0 ? this.#lruOf(maxRows) : undefined;
+    this.#maxRows = maxRows;
   }
 
   get rows(): number {
@@ -38,7 +40,7 @@ export class LocalCache<Row> {
   }
 
   get negatives(): number {
-    return this.#absentUntil.size;
+    return this.#absentUntil?.size ?? 0;
   }
 
   /** The row, however old. */
@@ -47,17 +49,21 @@ export class LocalCache<Row> {
   }
 
   isAbsent(text: string, now: number): boolean {
-    return now < (this.#absentUntil.get(text) ?? 0);
+    return now < (this.#absentUntil?.get(text) ?? 0);
   }
 
   put(ident: Ident, entry: Entry<Row>): void {
-    this.#absentUntil.delete(ident.text);
-    if (this.#rows?.set(ident.text, entry)) this.spellings.add(ident);
+    this.#absentUntil?.delete(ident.text);
+    if (this.#maxRows === 0) return;
+    this.#rows ??= this.#lruOf(this.#maxRows);
+    this.#rows.set(ident.text, entry);
+    this.spellings.add(ident);
   }
 
   /** Drops the row, and answers "absent" until that time. */
   putAbsent(ident: Ident, until: number): void {
     this.#rows?.delete(ident.text);
+    this.#absentUntil ??= this.#lruOf(MAX_NEGATIVE_ENTRIES);
     this.#absentUntil.set(ident.text, until);
     this.spellings.add(ident);
   }
@@ -65,13 +71,13 @@ export class LocalCache<Row> {
   forget(family: string): void {
     for (const text of this.spellings.of(family)) {
       this.#rows?.delete(text);
-      this.#absentUntil.delete(text);
+      this.#absentUntil?.delete(text);
     }
   }
 
   clear(): void {
     this.#rows?.clear();
-    this.#absentUntil.clear();
+    this.#absentUntil?.clear();
   }
 
   #lruOf<Value extends {}>(max: number): LRUCache<string, Value> {

@@ -41,21 +41,26 @@ function prepareArray(array: unknown[]): unknown {
 
 /** `prepareArray` for an object. */
 function prepareObject(source: Record<string, unknown>): unknown {
-  let object = source;
-  const copied: [string, Copier][] = [];
-  const keys = Object.keys(source);
-  if (keys.some(isEscaped)) object = Object.fromEntries(keys.map((key) => [unescapeKey(key), source[key]]));
-  for (const key of object === source ? keys : Object.keys(object)) {
-    const value = object[key];
-    if (typeof value !== "object") continue;
+  let escaped = false;
+  let copied: [string, Copier][] | undefined;
+  for (const key in source) {
+    escaped ||= isEscaped(key);
+    const value = source[key];
+    if (typeof value !== "object" || value === null || !Object.hasOwn(source, key)) continue;
     const part = prepare(value);
-    if (part instanceof Copier) copied.push([key, part]);
-    else if (part !== value) object[key] = part;
+    if (part instanceof Copier) {
+      copied ??= [];
+      copied.push([unescapeKey(key), part]);
+    } else if (part !== value) source[key] = part;
   }
-  if (copied.length === 0) return Object.freeze(object);
+  const object = escaped
+    ? Object.fromEntries(Object.entries(source).map(([key, value]) => [unescapeKey(key), value]))
+    : source;
+  if (!copied) return Object.freeze(object);
+  const parts = copied;
   return new Copier(() => {
     const result = { ...object };
-    for (const [key, part] of copied) result[key] = part.make();
+    for (const [key, part] of parts) result[key] = part.make();
     return result;
   });
 }

@@ -38,6 +38,21 @@ function reachedDatabase({ reason }: DatabaseUnavailableError): boolean {
   return reason === "failed" || reason === "timeout";
 }
 
+/** A signal takes longer to make than the rest of a miss, so only a loader that uses it gets one. */
+function start<Result>({ run }: Query<Result>, controller: AbortController): Promise<Result> {
+  try {
+    return Promise.resolve(
+      run({
+        get signal() {
+          return controller.signal;
+        },
+      }),
+    );
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
+
 export class Gate {
   readonly slots: Slots;
   readonly health: Health;
@@ -115,12 +130,13 @@ export class Gate {
 
   /** The query gets a whole timeout even after a long wait, or under overload every one would be cut short. */
   async #attempt<Result>(query: Query<Result>, isTrial: boolean): Promise<Result> {
-    const slot = await this.#admit(query, isTrial);
+    const isFree = !this.#rate && !this.health.breaker.isOpen;
+    const slot = (isFree && this.slots.tryAcquire()) || (await this.#admit(query, isTrial));
     const { timeout } = this.#settings;
     const controller = new AbortController();
     const started = performance.now();
     this.#monitor.counters.queries++;
-    const running = (async () => query.run({ signal: controller.signal }))();
+    const running = start(query, controller);
     // A query that runs out of time keeps its slot until it really ends.
     const release = (): void => this.slots.release(slot);
     running.then(release, release);

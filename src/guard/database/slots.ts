@@ -20,6 +20,8 @@ export class Slots {
   readonly #settings: SlotSettings;
   readonly #held = new Set<Slot>();
   readonly #waiters = new Set<(slot: Slot) => void>();
+  /** A new iterator would have to step over the holes that served waiters leave. */
+  readonly #queue = this.#waiters.values();
 
   constructor(settings: SlotSettings) {
     this.#settings = settings;
@@ -33,15 +35,21 @@ export class Slots {
     return this.#waiters.size;
   }
 
-  /** A slot, "full" if the queue is, or TIMED_OUT after `maxWait` milliseconds in it. */
-  async acquire(maxWait: number): Promise<Slot | "full" | typeof TIMED_OUT> {
-    const { concurrency, maxQueue, maxHold } = this.#settings;
+  /** A slot, if one is free. */
+  tryAcquire(): Slot | undefined {
+    const { concurrency, maxHold } = this.#settings;
     for (const slot of this.#held) {
       if (performance.now() - slot.grantedAt < maxHold) break;
       this.release(slot);
     }
-    if (this.#held.size < concurrency) return this.#grant();
-    if (this.#waiters.size >= maxQueue) return "full";
+    return this.#held.size < concurrency ? this.#grant() : undefined;
+  }
+
+  /** A slot, "full" if the queue is, or TIMED_OUT after `maxWait` milliseconds in it. */
+  async acquire(maxWait: number): Promise<Slot | "full" | typeof TIMED_OUT> {
+    const slot = this.tryAcquire();
+    if (slot) return slot;
+    if (this.#waiters.size >= this.#settings.maxQueue) return "full";
 
     let waiter!: (slot: Slot) => void;
     const granted = new Promise<Slot>((resolve) => {
@@ -54,8 +62,8 @@ export class Slots {
 
   release(slot: Slot): void {
     if (!this.#held.delete(slot)) return;
-    const [next] = this.#waiters;
-    if (!next) return;
+    if (this.#waiters.size === 0) return;
+    const next = this.#queue.next().value as (slot: Slot) => void;
     this.#waiters.delete(next);
     next(this.#grant());
   }

@@ -1,6 +1,6 @@
 // The coordinator of guards that share a Redis, on the protocol of the shared filter.
 
-import { idleTimer } from "../../async/time.ts";
+import { Batcher } from "../../async/batcher.ts";
 import type { Key } from "../../keys/key.ts";
 import { Connection, type RedisClient } from "../../redis/connection.ts";
 import { Channel } from "../../redis/shared/channel.ts";
@@ -10,16 +10,7 @@ import { baseKey } from "../../redis/shared/names.ts";
 import { rebuild } from "../../redis/shared/rebuild.ts";
 import { Shard } from "../../redis/shared/shard.ts";
 import { graceOf } from "../cache/expiry.ts";
-import {
-  type BuildOptions,
-  type Change,
-  type Coordinator,
-  type FilterStatus,
-  INTENT_LIMIT,
-  type Intent,
-  type Listener,
-  type Scan,
-} from "../coordinator.ts";
+import type { BuildOptions, Change, Coordinator, FilterStatus, Intent, Listener, Scan } from "../coordinator.ts";
 import { type Ident, identOf, idOf, keysOf } from "../ids.ts";
 import type { Monitor } from "../monitor.ts";
 import { Remote } from "../remote.ts";
@@ -27,6 +18,10 @@ import type { Settings } from "../settings.ts";
 import { Journal } from "./journal.ts";
 import { decodeMessage, inMessages } from "./row-format.ts";
 import { RowStore } from "./row-store.ts";
+import { shareIntent } from "./shared-intent.ts";
+
+const IDS_PER_STEP = 1000;
+const WRITES_PER_CALL = 500;
 
 interface RedisParts {
   channel: Channel;
@@ -39,8 +34,15 @@ interface RedisParts {
 }
 
 class RedisCoordinator implements Coordinator {
+  readonly isRemote = true;
   readonly #channel: Channel;
   readonly #parts: RedisParts;
+  // Writes of one turn share each step.
+  readonly #intents = new Batcher<undefined, Intent>(WRITES_PER_CALL, async ({ length }) =>
+    shareIntent(await beginIntent(this.#channel), length),
+  );
+  readonly #announcements = new Batcher<Change, undefined>(WRITES_PER_CALL, (changes) => this.#announce(changes));
+  readonly #settlings = new Batcher<undefined, undefined>(Infinity, () => this.#channel.settle().then(() => []));
   #status: FilterStatus | undefined;
   #statusOf: unknown;
 
@@ -84,19 +86,8 @@ class RedisCoordinator implements Coordinator {
     return this.#status;
   }
 
-  async beginInsert(): Promise<Intent> {
-    const intent = await beginIntent(this.#channel);
-    const limit = idleTimer(() => intent.abandon(), INTENT_LIMIT);
-    return {
-      end() {
-        clearTimeout(limit);
-        return intent.end();
-      },
-      abandon() {
-        clearTimeout(limit);
-        intent.abandon();
-      },
-    };
+  beginInsert(): Promise<Intent> {
+    return this.#intents.add(undefined);
   }
 
   beginChange(idents: readonly Ident[]): (published: boolean) => void {
@@ -104,15 +95,14 @@ class RedisCoordinator implements Coordinator {
   }
 
   async publish({ kind, idents, intent }: Change): Promise<void> {
-    const { channel, shard, store } = this.#parts;
-    for (const { group, message } of inMessages(idents)) {
-      const adding = kind === "delete" ? undefined : shard.add(new HeldKeys(keysOf(group)));
-      await Promise.all([adding, store.remove(group)]);
+    for (let at = 0; at < idents.length; at += IDS_PER_STEP) {
+      const step = idents.slice(at, at + IDS_PER_STEP);
+      await this.#parts.store.remove(step);
       // Only now, or a process could forget its row and then read the old one from Redis.
-      await channel.announce(message, kind === "delete" ? group.length : 0);
+      await this.#announcements.add({ kind, idents: step });
     }
     await intent?.end();
-    await channel.settle();
+    await this.#settlings.add(undefined);
   }
 
   async add(id: Key): Promise<void> {
@@ -132,6 +122,17 @@ class RedisCoordinator implements Coordinator {
   close(): void {
     this.#parts.shard.close();
     this.#channel.close();
+  }
+
+  async #announce(changes: Change[]): Promise<undefined[]> {
+    const all = changes.flatMap(({ idents }) => idents);
+    const present = changes.flatMap(({ kind, idents }) => (kind === "delete" ? [] : idents));
+    const deleted = all.length - present.length;
+    await Promise.all([
+      present.length > 0 && this.#parts.shard.add(new HeldKeys(keysOf(present))),
+      ...Array.from(inMessages(all), (message, at) => this.#channel.announce(message, at === 0 ? deleted : 0)),
+    ]);
+    return [];
   }
 }
 

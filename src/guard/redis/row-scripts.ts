@@ -7,14 +7,16 @@ import type { Lifetime } from "../cache/expiry.ts";
 /** Room for 64 spellings. Fields do not expire one by one, so a hash that outgrows it starts again. */
 const MAX_FIELDS = 200;
 
-const PRELUDE = `${IDENTITY_LUA}
-local node = identity()
+/** Defines `now`, in milliseconds. */
+export const CLOCK_LUA = `
 local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
+
+const PRELUDE = `${CLOCK_LUA}
 local function keep(key, duration)
   if redis.call('PTTL', key) < tonumber(duration) then redis.call('PEXPIRE', key, duration) end
 end
-local function hold(key, as, token, duration)
+local function hold(key, node, as, token, duration)
   redis.call('HSET', key, 'node', node, 'lease' .. as, token, 'until' .. as, now + duration)
   keep(key, duration)
 end
@@ -22,7 +24,8 @@ end
 
 /** What Redis has for an id. A key that holds no row is like an expired negative entry. */
 export interface RowRecord extends Lifetime {
-  granted: boolean;
+  /** The token, if this process is to load the row. */
+  lease: string | undefined;
   bytes: Uint8Array;
 }
 
@@ -36,24 +39,31 @@ const NODE_BYTES = 32;
 const RECORD_HEADER = 21;
 
 /** The reply of READ_ROWS is one string, which clients parse faster than an array. */
-export function parseRecords(reply: Buffer): { stamp: ServerStamp; records: RowRecord[] } {
+export function parseRecords(reply: Buffer, token: string): { stamp: ServerStamp; records: RowRecord[] } {
   const records: RowRecord[] = [];
   for (let at = NODE_BYTES + 8; at < reply.length; ) {
     const start = at + RECORD_HEADER;
     const end = start + reply.readUInt32LE(at + 17);
     const [refreshIn, expiresIn] = [reply.readDoubleLE(at + 1), reply.readDoubleLE(at + 9)];
-    records.push({ granted: reply[at] === 1, refreshIn, expiresIn, bytes: reply.subarray(start, end) });
+    records.push({
+      lease: reply[at] === 1 ? token : undefined,
+      refreshIn,
+      expiresIn,
+      bytes: reply.subarray(start, end),
+    });
     at = end;
   }
   return { stamp: { node: Buffer.from(reply.subarray(0, NODE_BYTES)), time: reply.readDoubleLE(NODE_BYTES) }, records };
 }
 
 /** Arguments: a lease's token and duration, then any suffixes. What another server wrote may have been invalidated since. */
-export const READ_ROWS = /* @__PURE__ */ new Script(`${PRELUDE}
+export const READ_ROWS = /* @__PURE__ */ new Script(`${IDENTITY_LUA}${PRELUDE}
+local node, call, pack = identity(), redis.call, struct.pack
 local reply = {node .. struct.pack('<d', now)}
 for index, key in ipairs(KEYS) do
   local as = ARGV[index + 2] or ''
-  local entry = redis.call('HMGET', key, 'node', 'row' .. as, 'refresh' .. as, 'expires' .. as)
+  local entry = as == '' and call('HMGET', key, 'node', 'row', 'refresh', 'expires')
+    or call('HMGET', key, 'node', 'row' .. as, 'refresh' .. as, 'expires' .. as)
   if entry[1] and (entry[1] ~= node or (as ~= '' and not entry[3] and redis.call('HLEN', key) > ${MAX_FIELDS})) then
     redis.call('DEL', key)
     entry = {}
@@ -62,24 +72,28 @@ for index, key in ipairs(KEYS) do
   if refresh <= 0 then
     local lease = entry[1] and redis.call('HMGET', key, 'lease' .. as, 'until' .. as) or {}
     if not lease[1] or lease[1] == ARGV[1] or tonumber(lease[2]) <= now then
-      hold(key, as, ARGV[1], ARGV[2])
+      hold(key, node, as, ARGV[1], ARGV[2])
       granted = 1
     end
   end
   local row = entry[2] or ''
-  reply[index + 1] = struct.pack('<BddI4c0', granted, refresh, (entry[4] or now) - now, #row, row)
+  reply[index + 1] = pack('<BddI4c0', granted, refresh, (entry[4] or now) - now, #row, row)
 end
 return table.concat(reply)
 `);
 
-/** Arguments for each key: the action, the suffix, the lease's token, a row, and three times. Only the holder is obeyed. */
+/**
+ * Arguments for each key: the action, the suffix, the lease's token, a row, and three times. Only the holder is obeyed.
+ * The row keeps the node of its lease, so one whose lease a failover brought back is never read.
+ */
 export const USE_LEASES = /* @__PURE__ */ new Script(`${PRELUDE}
 for index, key in ipairs(KEYS) do
   local action, as, token, row, refresh, expires, duration = unpack(ARGV, 7 * index - 6, 7 * index)
   local entry = redis.call('HMGET', key, 'node', 'lease' .. as, 'refresh' .. as)
-  if entry[1] == node and entry[2] == token then
+  local node = entry[1]
+  if entry[2] == token then
     if action == 'renew' then
-      hold(key, as, token, duration)
+      hold(key, node, as, token, duration)
     elseif action == 'release' and entry[3] then
       redis.call('HDEL', key, 'lease' .. as, 'until' .. as)
     else

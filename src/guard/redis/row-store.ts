@@ -78,12 +78,13 @@ export class RowStore<Row> {
   }
 
   /** Undefined where Redis is out of reach. Takes the lease of each row that is missing or due for a refresh. */
-  async read(holders: LeaseHolder[]): Promise<(Found<Row> | undefined)[]> {
+  read(holders: LeaseHolder[]): Promise<(Found<Row> | undefined)[]> {
+    if (holders.length <= this.batchSize) return this.#read(holders);
     const scripts: Promise<(Found<Row> | undefined)[]>[] = [];
     for (let at = 0; at < holders.length; at += this.batchSize) {
       scripts.push(this.#read(holders.slice(at, at + this.batchSize)));
     }
-    return scripts.length > 1 ? (await Promise.all(scripts)).flat() : ((await scripts[0]) ?? []);
+    return Promise.all(scripts).then((parts) => parts.flat());
   }
 
   /** Like the two below, it does nothing without the lease, and never rejects. */
@@ -104,9 +105,13 @@ export class RowStore<Row> {
   }
 
   /** Removes the rows and their leases, under every spelling. Rejects if that may not have happened. */
-  async remove(idents: readonly Ident[]): Promise<void> {
-    const texts = new Set(idents.flatMap(({ text, family }) => [text, family]));
-    await Promise.all(Array.from(texts, (text) => this.#removals.add(this.#keyOf(text))));
+  remove(idents: readonly Ident[]): Promise<unknown> {
+    const removals: Promise<unknown>[] = [];
+    for (const { text, family } of idents) {
+      removals.push(this.#removals.add(this.#keyOf(family)));
+      if (text !== family) removals.push(this.#removals.add(this.#keyOf(text)));
+    }
+    return removals.length === 1 ? (removals[0] as Promise<unknown>) : Promise.all(removals);
   }
 
   #placeOf({ text, family }: Ident): Place {
@@ -114,38 +119,39 @@ export class RowStore<Row> {
   }
 
   async #read(holders: LeaseHolder[]): Promise<(Found<Row> | undefined)[]> {
-    const token = crypto.randomUUID();
-    const records = await this.#remote.optional(() => this.#fetch(holders, token));
+    const records = holders.length > 0 ? await this.#remote.optional(() => this.#fetch(holders)) : undefined;
     const now = performance.now();
-    return holders.map((holder, index) => records && this.#parse(holder, records[index] as RowRecord, token, now));
+    return holders.map((holder, index) => records && this.#parse(holder, records[index] as RowRecord, now));
   }
 
-  async #fetch(holders: LeaseHolder[], token: string): Promise<RowRecord[]> {
+  async #fetch(holders: LeaseHolder[]): Promise<RowRecord[]> {
     const places = holders.map((holder) => this.#placeOf(holder));
-    const hit = places.length === 1 && this.#reads.isStamped && (await this.#reads.byCommand(places[0] as Place));
-    if (hit) return [hit];
-    const records = await this.#reads.byScript(places, token, this.#leaseDuration);
-    if (performance.now() < this.#strayRowsUntil) await this.#findStrayRows(holders, records, token);
+    const hits = this.#reads.suitsCommands(places) && (await this.#reads.byCommands(places));
+    if (hits) return hits;
+    const records = await this.#reads.byScript(places, this.#leaseDuration);
+    if (places.some(({ suffix }) => suffix) && performance.now() < this.#strayRowsUntil) {
+      await this.#findStrayRows(holders, records);
+    }
     return records;
   }
 
   /** The layout also allows a spelling a key of its own. Such a row is served while it is loaded into its family. */
-  async #findStrayRows(holders: LeaseHolder[], records: RowRecord[], token: string): Promise<void> {
-    const isMissing = (at: number): boolean => records[at]?.granted === true && records[at].bytes.length === 0;
+  async #findStrayRows(holders: LeaseHolder[], records: RowRecord[]): Promise<void> {
+    const isMissing = (at: number): boolean => records[at]?.lease !== undefined && records[at].bytes.length === 0;
     const missing = [...holders.entries()].filter(([at, { text, family }]) => text !== family && isMissing(at));
     if (missing.length === 0) return;
     const places = missing.map(([, { text }]) => ({ key: this.#keyOf(text), suffix: "" }));
     // A lease of no duration leaves nothing behind.
-    const strays = await this.#reads.byScript(places, token, 0);
+    const strays = await this.#reads.byScript(places, 0);
     for (const [index, [at]] of missing.entries()) {
-      if (strays[index]?.bytes.length) records[at] = { ...strays[index], granted: true };
+      if (strays[index]?.bytes.length) records[at] = { ...strays[index], lease: records[at]?.lease };
     }
   }
 
-  #parse(holder: LeaseHolder, record: RowRecord, token: string, now: number): Found<Row> | undefined {
-    const { granted, bytes, expiresIn } = record;
-    if (granted) {
-      holder.lease = token;
+  #parse(holder: LeaseHolder, record: RowRecord, now: number): Found<Row> | undefined {
+    const { lease, bytes, expiresIn } = record;
+    if (lease !== undefined) {
+      holder.lease = lease;
       this.#held.add(holder);
       this.#planRenewal();
     }
@@ -171,7 +177,7 @@ export class RowStore<Row> {
 
   async #use(uses: LeaseUse[]): Promise<undefined[]> {
     const keys = uses.map(({ key }) => key);
-    const args = uses.flatMap((use) => use.args);
+    const args = ([] as Argument[]).concat(...uses.map((use) => use.args));
     await this.#remote.optional(() => this.#connection.run(USE_LEASES, keys, args));
     return [];
   }
