@@ -1,8 +1,8 @@
 // A growing Bloom filter: keys go into the newest stage, and older stages are only read.
 import { Hasher, storedHash } from "../hash";
-import { FLAGS, NO_ROOM, OP_CONTAINS, STAGE_RECORD_BYTES } from "../layout";
-import { blockOf, choicesOf, missingBits, setBits } from "./block";
-import { addPlain, containsPlain, fetchAhead, flagContained, stageAdd, stageContains } from "./stage";
+import { FLAGS, NO_ROOM, OP_CONTAINS, REPORT, STAGE_RECORD_BYTES } from "../layout";
+import { blockOf, choicesOf, missingBits, nextProbe, setBits } from "./block";
+import { addPlain, CACHED_BLOCKS, containsPlain, fetchAhead, flagContained, stageAdd, stageContains } from "./stage";
 
 /** Offsets count from the head, so that a filter can move. */
 @unmanaged
@@ -67,12 +67,23 @@ export class Chain extends Hasher {
     return op == OP_CONTAINS ? <i32>this.anyContains(this.olderStages + 1, hash) : this.add(hash);
   }
 
+  /** Starts an add's cache misses all at once, as fetchAhead does for a chunk. Lookups measured no faster for it. */
+  @inline private fetchFromStages(hash: u64): void {
+    let sum: u32 = 0;
+    for (let index = this.olderStages; index > 0; index--) {
+      const stage = this.stage(index);
+      sum += load<u32>(blockOf(changetype<usize>(this) + stage.offset, stage.blocks, hash));
+    }
+    store<u32>(REPORT, sum + load<u32>(blockOf(this.start, this.blocks, nextProbe(hash))));
+  }
+
   @inline private spend(bits: u32): i32 {
     this.room -= bits;
     return <i32>(bits != 0);
   }
 
   private add(hash: u64): i32 {
+    if (this.blocks > CACHED_BLOCKS) this.fetchFromStages(hash);
     const full = this.room <= 0;
     if (this.anyContains(this.olderStages + <u32>full, hash)) return 0;
     return full ? NO_ROOM : this.spend(stageAdd(this.start, this.blocks, this.probes, hash));
