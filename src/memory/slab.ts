@@ -13,7 +13,10 @@ export interface Span {
   end: number;
 }
 
-const openSlabs: Slab[] = [];
+/** Small filters stay apart from large ones, or each small one that is kept could hold megabytes that were dropped. */
+const SMALL_BYTES = 1 << 16;
+const openSmall: Slab[] = [];
+const openLarge: Slab[] = [];
 
 export class Slab extends Arena {
   /** Sorted, and never adjacent. */
@@ -24,6 +27,14 @@ export class Slab extends Arena {
   #largestHole = SLAB_BYTES;
   // Older workerd has no FinalizationRegistry. There, space returns by dispose or with the slab.
   readonly #registry = globalThis.FinalizationRegistry && new FinalizationRegistry<Span>((span) => this.release(span));
+
+  readonly #pool: Slab[];
+
+  constructor(pool: Slab[]) {
+    super(SLAB_BYTES);
+    this.#pool = pool;
+    this.#open();
+  }
 
   /** A zeroed span, which returns to the slab once `owner` is collected. */
   take(size: number, owner: object): Span | undefined {
@@ -57,25 +68,25 @@ export class Slab extends Arena {
     const hole = { start: (previous ?? span).start, end: (next ?? span).end };
     holes.splice(previous ? after - 1 : after, (previous ? 1 : 0) + (next ? 1 : 0), hole);
     this.#largestHole = Math.max(this.#largestHole, hole.end - hole.start);
-    open(this);
+    this.#open();
   }
-}
 
-function open(slab: Slab): Slab {
-  if (!openSlabs.includes(slab) && openSlabs.push(slab) > MAX_OPEN_SLABS) openSlabs.shift();
-  return slab;
+  #open(): void {
+    const pool = this.#pool;
+    if (!pool.includes(this) && pool.push(this) > MAX_OPEN_SLABS) pool.shift();
+  }
 }
 
 export function takeFromSlab(size: number, owner: object): [Slab, Span] {
-  for (const slab of openSlabs) {
+  const pool = size > SMALL_BYTES ? openLarge : openSmall;
+  for (let index = 0; ; index++) {
+    const slab = pool[index] ?? new Slab(pool);
     const span = slab.take(size, owner);
     if (span) return [slab, span];
   }
-  const slab = open(new Slab(SLAB_BYTES));
-  return [slab, slab.take(size, owner) as Span];
 }
 
 /** Scratch areas for work that belongs to no filter. */
 export function anyArena(): Arena {
-  return openSlabs[0] ?? open(new Slab(SLAB_BYTES));
+  return openSmall[0] ?? new Slab(openSmall);
 }

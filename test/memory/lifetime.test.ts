@@ -36,6 +36,16 @@ test.each([
   expect(peakOf(loop)).toBeLessThan(700);
 });
 
+test("small filters that are kept do not hold the large ones dropped between them", () => {
+  const loop = `const kept = [];
+    for (let i = 0; i < 3000; i++) {
+      new BloomFilter({ capacity: 8e5 }).addMany(keys);
+      kept.push(BloomFilter.from(keys));
+    }
+    if (!kept.every((filter) => filter.contains(7))) throw new Error("lost a key");`;
+  expect(peakOf(loop)).toBeLessThan(700);
+});
+
 test("it stays bounded with no FinalizationRegistry", () => {
   const loop = "for (let i = 0; i < 3000; i++) new BloomFilter({ capacity: 8e5 }).addMany(keys);";
   expect(peakOf(loop, { before: "delete globalThis.FinalizationRegistry;" })).toBeLessThan(700);
@@ -45,7 +55,7 @@ test("the space of dropped filters is used again around the ones that are kept",
   const loop = `const kept = [];
     for (let round = 0; round < 100; round++) {
       for (let i = 0; i < 12; i++) new BloomFilter({ capacity: 8e5 }).addMany(keys);
-      kept.push(BloomFilter.from(keys));
+      kept.push(BloomFilter.from(keys, { capacity: 1e5 }));
       gc();
       await new Promise((resolve) => setTimeout(resolve, 1));
     }
