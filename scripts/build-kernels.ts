@@ -21,11 +21,13 @@ function digestOfInputs(): string {
 }
 
 /**
- * One ASCII character for a byte under 87, as most are, and two for any other. The bundle has a size
- * limit, and this gzips 230 bytes smaller than hex and 1,300 smaller than base64.
+ * One ASCII character for a byte from -3 (the SIMD prefix) to 83, as most are, and two for any other.
+ * The bundle has a size limit, and this gzips 250 bytes smaller than hex and 1,300 smaller than base64.
  */
 function asText(bytes: Uint8Array): string {
-  const digits = [...bytes].flatMap((byte) => (byte < 87 ? [byte] : [-Math.floor(byte / 87), byte % 87]));
+  const digits = [...bytes.map((byte) => byte + 3)].flatMap((byte) =>
+    byte < 87 ? [byte] : [-Math.floor(byte / 87), byte % 87],
+  );
   return digits.map((digit) => String.fromCharCode(40 + digit)).join("");
 }
 

@@ -18,7 +18,7 @@ export const CACHED_BLOCKS: u32 = 1 << 15;
 }
 
 /** Returns the number of bits that were clear. */
-@inline export function stageAdd(start: usize, blocks: u32, probes: u32, hash: u64): u32 {
+export function stageAdd(start: usize, blocks: u32, probes: u32, hash: u64): u32 {
   let changed: u32 = 0;
   while (true) {
     changed += setBits(blockOf(start, blocks, hash), choicesOf(hash));

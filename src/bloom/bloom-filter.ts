@@ -4,8 +4,8 @@ import { IncompatibleFilterError } from "../errors.ts";
 import { Filter, type FilterInfo, WritableFilter } from "../filter.ts";
 import { exportBytes, importBytes } from "../format/container.ts";
 import { exportStream, importStream } from "../format/stream.ts";
-import { type Batch, KeySource, knownSize } from "../keys/batch.ts";
-import { HashedKeys } from "../keys/hashed.ts";
+import type { Batch } from "../keys/batch.ts";
+import { sizedFor } from "../keys/hashed.ts";
 import { bloomKernel, Chain } from "./chain.ts";
 import { merged } from "./merge.ts";
 import { type BloomOptions, checkFirstStage, checkSettings } from "./options.ts";
@@ -55,14 +55,7 @@ export class BloomFilter extends WritableFilter {
   /** A filter of these keys, sized for them unless `capacity` is given. */
   static from(keys: Batch, options: BloomOptions = {}): BloomFilter {
     const { seed } = checkSettings(options);
-    let batch = keys;
-    let { capacity } = options;
-    if (capacity === undefined) {
-      // An iterator can be read only once, so its keys wait as hashes until their number is known.
-      if (!(batch instanceof KeySource) && knownSize(batch) === undefined)
-        batch = new HashedKeys(bloomKernel, seed, batch);
-      capacity = (batch instanceof KeySource ? batch.size : knownSize(batch)) || 1;
-    }
+    const [batch, capacity] = sizedFor(bloomKernel, seed, keys, options.capacity);
     const filter = new BloomFilter({ ...options, capacity });
     filter.engine.feed(OP_ADD, batch);
     return filter;

@@ -2,8 +2,8 @@ import { OP_ADD, OP_CONTAINS, OP_DELETE, TAG_UINT64 } from "../../assembly/layou
 import { checkErrorRate, checkInteger, checkOptions, checkSeed } from "../arguments.ts";
 import { type FilterInfo, WritableFilter } from "../filter.ts";
 import { importBytes } from "../format/container.ts";
-import { type Batch, KeySource, knownSize } from "../keys/batch.ts";
-import { HashedKeys } from "../keys/hashed.ts";
+import type { Batch } from "../keys/batch.ts";
+import { sizedFor } from "../keys/hashed.ts";
 import type { Key } from "../keys/key.ts";
 import { cuckooKind, exportTable } from "./saved.ts";
 import { BUCKET_SLOTS, identities, shapeFor } from "./sizing.ts";
@@ -28,8 +28,10 @@ export interface CuckooInfo extends FilterInfo {
   seed: number;
 }
 
+const OPTIONS = ["capacity", "errorRate", "seed"] as const;
+
 function checkSettings(options: CuckooOptions): CuckooSettings {
-  checkOptions(options, ["capacity", "errorRate", "seed"]);
+  checkOptions(options, OPTIONS);
   const capacity = checkInteger("capacity", options.capacity, 1);
   const errorRate = checkErrorRate(options.errorRate);
   return { capacity, errorRate, seed: checkSeed(options.seed), ...shapeFor(capacity, errorRate) };
@@ -51,14 +53,9 @@ export class CuckooFilter extends WritableFilter {
 
   /** A filter of these keys, with no room to spare unless `capacity` is given. */
   static from(keys: Batch, options: Partial<CuckooOptions> = {}): CuckooFilter {
-    let { capacity } = checkOptions(options, ["capacity", "errorRate", "seed"]);
-    let batch = keys;
-    if (capacity === undefined) {
-      const { seed } = checkSettings({ ...options, capacity: 1 });
-      const counted = keys instanceof KeySource ? keys.size : knownSize(keys);
-      if (counted === undefined) batch = new HashedKeys(cuckooKernel, seed, keys);
-      capacity = (counted ?? (batch as HashedKeys).size) || 1;
-    }
+    checkOptions(options, OPTIONS);
+    const { seed } = checkSettings({ ...options, capacity: 1 });
+    const [batch, capacity] = sizedFor(cuckooKernel, seed, keys, options.capacity);
     const filter = new CuckooFilter({ ...options, capacity });
     filter.engine.feed(OP_ADD, batch);
     return filter;

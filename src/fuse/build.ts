@@ -1,8 +1,8 @@
 // Builds a fuse filter in a workspace of its own, so that the filter keeps only its table.
-import { HASHES, HEAD_BYTES } from "../../assembly/layout.ts";
+import { HEAD_BYTES } from "../../assembly/layout.ts";
 import { Engine } from "../engine.ts";
-import { type Batch, feedBatch, knownSize } from "../keys/batch.ts";
-import { Region } from "../memory/region.ts";
+import { type Batch, knownSize } from "../keys/batch.ts";
+import { hashBatch } from "../keys/hashed.ts";
 import { MAX_KEYS, segmentsFor, tableBytes, widthFor } from "./sizing.ts";
 import { type FuseExports, type FuseSettings, FuseTable, fuseKernel, PADDING_BYTES } from "./table.ts";
 
@@ -20,26 +20,18 @@ function checkCount(count: number): number {
 
 /** Appends the keys' hashes to the workspace's head, and returns their number. */
 function collect(workspace: Engine<FuseExports>, keys: Batch, seed: number): number {
-  // Keys are hashed beside another head, because the workspace moves as it grows.
-  const region = new Region(HEAD_BYTES);
-  const exports = region.arena.exportsOf(fuseKernel);
-  exports.seedHash(region.start, seed);
   let count = 0;
   let reserved = checkCount(knownSize(keys) ?? 0);
   workspace.grow(HEAD_BYTES + 8 * reserved);
-  const take = (more: number): void => {
-    if (count + more > reserved) {
-      reserved = Math.min(2 * checkCount(count + more), MAX_KEYS);
+  hashBatch(fuseKernel, seed, keys, (hashes) => {
+    const total = count + hashes.length / 8;
+    if (total > reserved) {
+      reserved = Math.min(2 * checkCount(total), MAX_KEYS);
       workspace.grow(HEAD_BYTES + 8 * reserved);
     }
-    workspace.region.view(HEAD_BYTES + 8 * count, 8 * more).set(region.arena.bytes.subarray(HASHES, HASHES + 8 * more));
-    count += more;
-  };
-  try {
-    feedBatch({ kernel: fuseKernel, region, exports, take }, keys);
-  } finally {
-    region.free();
-  }
+    workspace.region.view(HEAD_BYTES + 8 * count, hashes.length).set(hashes);
+    count = total;
+  });
   return count;
 }
 

@@ -24,7 +24,7 @@ function compile(text: string): WebAssembly.Module {
   let length = 0;
   for (let at = 0; at < text.length; ) {
     const digit = text.charCodeAt(at++) - 40;
-    bytes[length++] = digit < 0 ? text.charCodeAt(at++) - 40 - 87 * digit : digit;
+    bytes[length++] = (digit < 0 ? text.charCodeAt(at++) - 40 - 87 * digit : digit) - 3;
   }
   try {
     return new WebAssembly.Module(bytes.subarray(0, length));
