@@ -24,6 +24,19 @@ export interface LiveRedissonOptions extends CodecOptions, LiveOptions {
 /** A script blocks the server, so each takes no more bits than a few milliseconds allow. */
 const BITS_PER_CALL = 4096;
 const PIECE_BYTES = 1 << 20;
+/** A download of this many bits costs less than one key's lookup in a script. */
+const DOWNLOAD_BITS_PER_KEY = 2048;
+
+/** For each key, whether the bitmap has all its bits. Those past its end are clear. */
+function flagsIn(bitmap: Uint8Array, offsetBytes: Uint8Array, hashes: number): Uint8Array {
+  const offsets = new Uint32Array(offsetBytes.buffer);
+  const flags = new Uint8Array(offsets.length / hashes).fill(1);
+  for (let at = 0; at < offsets.length; at++) {
+    const offset = offsets[at] as number;
+    if (!((bitmap[offset >>> 3] ?? 0) & (0x80 >> (offset & 7)))) flags[Math.floor(at / hashes)] = 0;
+  }
+  return flags;
+}
 
 /** The filter as a handle last saw it. */
 interface Known {
@@ -94,16 +107,8 @@ export class LiveRedissonFilter extends LiveFilter {
   /** A local copy. It holds every key added before this call, and perhaps keys added while it runs. */
   async pull(): Promise<RedissonFilter> {
     const known = await this.#filter();
-    const { bits, config } = known.layout;
-    const pieces: Uint8Array[] = [];
-    for (let at = 0, length = 1; at < length; at += PIECE_BYTES) {
-      const reply = await this.#run(known, scripts.readRange, [at, at + PIECE_BYTES - 1], PIECE_BYTES);
-      const [stored, piece] = reply as [Reply, Uint8Array];
-      length = Number(stored);
-      if (length > Math.ceil(bits / 8)) damaged("Redisson", `"${this.key}" has ${length} bytes for ${bits} bits`);
-      pieces.push(piece);
-    }
-    return RedissonFilter.import(Buffer.concat(pieces), { ...this.#codec, config, maxBytes: Infinity });
+    const { config } = known.layout;
+    return RedissonFilter.import(await this.#download(known), { ...this.#codec, config, maxBytes: Infinity });
   }
 
   /** Replaces the bitmap and the config in one step, or creates them. Keys that only the old filter held are gone. */
@@ -127,6 +132,19 @@ export class LiveRedissonFilter extends LiveFilter {
     this.#known = { layout: readLayout(config), hasBitmap: true };
   }
 
+  async #download(known: Known): Promise<Uint8Array> {
+    const { bits } = known.layout;
+    const pieces: Uint8Array[] = [];
+    for (let at = 0, length = 1; at < length; at += PIECE_BYTES) {
+      const reply = await this.#run(known, scripts.readRange, [at, at + PIECE_BYTES - 1], PIECE_BYTES);
+      const [stored, piece] = reply as [Reply, Uint8Array];
+      length = Number(stored);
+      if (length > Math.ceil(bits / 8)) damaged("Redisson", `"${this.key}" has ${length} bytes for ${bits} bits`);
+      pieces.push(piece);
+    }
+    return Buffer.concat(pieces);
+  }
+
   #checkPushable(filter: RedissonFilter): void {
     if (!(filter instanceof RedissonFilter)) reject(TypeError, "filter", "a RedissonFilter", filter);
     const { codec, integers } = this.#codec;
@@ -142,13 +160,16 @@ export class LiveRedissonFilter extends LiveFilter {
     const known = this.#known ?? (await this.#filter());
     const { layout } = known;
     const step = HASH_BYTES * Math.min(CHUNK_KEYS, Math.floor(BITS_PER_CALL / layout.hashes));
-    const answers = new Answers(hashes.length / HASH_BYTES);
-    const work = pipeline(
-      Math.ceil(hashes.length / step),
-      (index) =>
-        this.#run(known, script, [this.#hasher.offsets(hashes.subarray(index * step, (index + 1) * step), layout)]),
-      (flags) => answers.push(flags as Uint8Array),
-    );
+    const count = hashes.length / HASH_BYTES;
+    const downloads =
+      script === scripts.contains && hashes.length > step && layout.bits <= count * DOWNLOAD_BITS_PER_KEY;
+    const bitmap = downloads && (await this.#download(known));
+    const send = async (index: number): Promise<Reply> => {
+      const offsets = this.#hasher.offsets(hashes.subarray(index * step, (index + 1) * step), layout);
+      return bitmap ? flagsIn(bitmap, offsets, layout.hashes) : this.#run(known, script, [offsets]);
+    };
+    const answers = new Answers(count);
+    const work = pipeline(Math.ceil(hashes.length / step), send, (flags) => answers.push(flags as Uint8Array));
     return answers.after(work, script === scripts.add);
   }
 

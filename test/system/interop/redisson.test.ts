@@ -50,6 +50,9 @@ describe("on one server", () => {
       const reader = await openRedisson(redis, vector.redisKey, codec);
       const probes = keysOf(vector.probes, vector.keyType);
       expect(positions(await reader.containsMany(probes), 1)).toEqual(vector.falsePositives);
+      // Few keys are looked up in Redis, and many in a download.
+      const few = [...probes].slice(0, 100);
+      expect(positions(await reader.containsMany(few), 1)).toEqual(vector.falsePositives.filter((at) => at < 100));
       expect(await reader.count()).toBe(vector.count);
       const copy = await reader.pull();
       expect(hex(copy.export())).toBe(saved);
@@ -112,7 +115,8 @@ describe("on one server", () => {
     await filter.add("a");
     await server.call("DEL", ...lost);
     await expect(filter.contains("a")).rejects.toThrow(FilterUnavailableError);
-    for (const call of [() => filter.add("b"), () => filter.count(), () => filter.pull()]) {
+    const many = () => filter.containsMany(integers(0, 5000));
+    for (const call of [many, () => filter.add("b"), () => filter.count(), () => filter.pull()]) {
       await expect(call()).rejects.toThrow(message);
     }
     expect(await server.call("EXISTS", ...lost)).toBe(0);
