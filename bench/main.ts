@@ -1,4 +1,4 @@
-// npm run bench -- [--full] [--only text] [suite ...]
+// npm run bench -- [--full] [--only text] [--chart file.svg] [suite ...]
 import { readdirSync } from "node:fs";
 import { cpus } from "node:os";
 import { basename } from "node:path";
@@ -7,7 +7,11 @@ import type { Suite } from "./harness/suite.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { full: { type: "boolean", default: false }, only: { type: "string", default: "" } },
+  options: {
+    full: { type: "boolean", default: false },
+    only: { type: "string", default: "" },
+    chart: { type: "string" },
+  },
 });
 const known = readdirSync(new URL("suites", import.meta.url)).map((file) => basename(file, ".ts"));
 const unknown = positionals.find((name) => !known.includes(name));
@@ -21,5 +25,5 @@ for (const name of positionals.length > 0 ? positionals : known) {
     continue;
   }
   console.log(`\n## ${suite.title}`);
-  await suite.run({ full: values.full, wanted: (title) => title.includes(values.only) });
+  await suite.run({ full: values.full, chart: values.chart, wanted: (title) => title.includes(values.only) });
 }

@@ -6,6 +6,7 @@ import type { Key } from "./keys/key.ts";
 
 /** What every filter reports about itself. */
 export interface FilterInfo {
+  /** Which filter this is, such as "bloom". */
   kind: string;
   /** The number of keys that the filter is now sized for. */
   capacity: number;

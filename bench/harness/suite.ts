@@ -1,6 +1,8 @@
 export interface SuiteOptions {
   /** More passes, and the workloads that take minutes or gigabytes. */
   full: boolean;
+  /** Where `--chart` asks for an SVG, of the suite that draws one. */
+  chart?: string | undefined;
   /** Whether `--only` lets the workload with this title run. */
   wanted(title: string): boolean;
 }

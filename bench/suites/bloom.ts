@@ -1,6 +1,8 @@
+import { writeFileSync } from "node:fs";
 import type { LibraryName } from "../bloom/libraries.ts";
 import type { Job, Measurement } from "../bloom/measure.ts";
 import { WORKLOADS, type Workload } from "../bloom/workloads.ts";
+import { type Bars, barChart } from "../harness/chart.ts";
 import { isolated } from "../harness/isolate.ts";
 import type { Suite } from "../harness/suite.ts";
 import { againstTarget, figure, printTable } from "../harness/table.ts";
@@ -27,13 +29,16 @@ function slowerPeers({ route, capacity, shape }: Workload, full: boolean): Libra
 export const suite: Suite = {
   title: "BloomFilter beside its peers, at a 1% rate",
   byDefault: true,
-  async run({ full, wanted }) {
+  async run({ full, chart, wanted }) {
+    const bars: Bars[] = [];
     for (const workload of WORKLOADS) {
       const { title, capacity, target, missTarget = target } = workload;
       if (!wanted(title) || (capacity > 1e6 && !full)) continue;
       const passes = full && capacity === 1e6 ? 15 : 4;
       const ours = run({ library: "bloomery", workload, passes });
       const peer = run({ library: "bloomfilter", workload, passes });
+      if (capacity === 1e6)
+        bars.push({ label: title.split(";")[0] as string, ours: 1e3 / ours.hit, theirs: 1e3 / peer.hit });
       printTable(title, [
         ["Library", "Keys", "Add, ns", "Hit, ns", "Miss, ns", "Rate", "Bits per key"],
         row("bloomery", ours),
@@ -48,5 +53,7 @@ export const suite: Suite = {
         ],
       ]);
     }
+    const title = `Million lookups a second among a million keys at 1%, on Node ${process.versions.node}`;
+    if (chart) writeFileSync(chart, barChart(title, "bloomfilter, the fastest other library", bars));
   },
 };

@@ -7,7 +7,7 @@ import { exportStream, importStream } from "../format/stream.ts";
 import type { Batch } from "../keys/batch.ts";
 import { sizedFor } from "../keys/hashed.ts";
 import { bloomKernel, Chain } from "./chain.ts";
-import { merged } from "./merge.ts";
+import { merged } from "./merge-chains.ts";
 import { type BloomOptions, checkFirstStage, checkSettings } from "./options.ts";
 import { bloomKind, headerOf } from "./saved.ts";
 import { BLOCK_BITS, BLOCK_BYTES, LANES, type Stage, totalBytes, totalCapacity } from "./sizing.ts";
@@ -15,6 +15,7 @@ import { BLOCK_BITS, BLOCK_BYTES, LANES, type Stage, totalBytes, totalCapacity }
 /** What a `BloomFilter` reports about itself. */
 export interface BloomInfo extends FilterInfo {
   kind: "bloom";
+  /** The size of the table in bits. */
   bits: number;
   /** The bits that a new key sets. */
   hashes: number;
@@ -22,15 +23,19 @@ export interface BloomInfo extends FilterInfo {
   fill: number;
   /** One, plus the number of times that the filter has grown. */
   stages: number;
+  /** The seed that it was made with. */
   seed: number;
 }
 
 /** The size of a `BloomFilter` before it grows. */
 export interface BloomPlan {
+  /** The size of the table in bytes. */
   bytes: number;
+  /** The size of the table in bits. */
   bits: number;
   /** The bits that a key sets. */
   hashes: number;
+  /** `bits` divided by the capacity. */
   bitsPerKey: number;
 }
 
@@ -78,6 +83,7 @@ export class BloomFilter extends WritableFilter {
     return new BloomFilter(await importStream(bloomKind, stream));
   }
 
+  /** The saved form: a copy that stays valid whatever happens to the filter. */
   export(): Uint8Array {
     return exportBytes(bloomKind, headerOf(this.#chain), this.engine.region);
   }
@@ -90,6 +96,7 @@ export class BloomFilter extends WritableFilter {
     return exportStream(bloomKind, headerOf(this.#chain), this.engine.region);
   }
 
+  /** Size and statistics. It reads the whole filter. */
   info(): BloomInfo {
     const { stages, settings } = this.#chain;
     let count = 0;

@@ -22,9 +22,11 @@ export interface CuckooOptions {
 /** What a `CuckooFilter` reports about itself. */
 export interface CuckooInfo extends FilterInfo {
   kind: "cuckoo";
+  /** The bits that it keeps of each key. */
   fingerprintBits: number;
   /** The share of the slots that are taken. */
   fill: number;
+  /** The seed that it was made with. */
   seed: number;
 }
 
@@ -66,6 +68,7 @@ export class CuckooFilter extends WritableFilter {
     return new CuckooFilter(importBytes([cuckooKind], bytes));
   }
 
+  /** False if the key is not in the filter. True if it is, or for a false positive. */
   override contains(key: Key): boolean {
     const { engine } = this;
     if (typeof key !== "number" || (key | 0) !== key) return engine.apply(OP_CONTAINS, key);
@@ -89,10 +92,12 @@ export class CuckooFilter extends WritableFilter {
     return this.engine.applyMany(OP_DELETE, keys);
   }
 
+  /** The saved form: a copy that stays valid whatever happens to the filter. */
   export(): Uint8Array {
     return exportTable(this.#table);
   }
 
+  /** Size and statistics, from counts that it keeps. */
   info(): CuckooInfo {
     const { settings, bytes } = this.#table;
     const { distinct, twins } = this.#table.tally();

@@ -20,7 +20,9 @@ export interface FuseOptions {
 /** What a `FuseFilter` reports about itself. */
 export interface FuseInfo extends FilterInfo {
   kind: "fuse";
+  /** The bits that it keeps of each key. */
   fingerprintBits: number;
+  /** The seed that it was made with. */
   seed: number;
 }
 
@@ -46,6 +48,7 @@ export class FuseFilter extends Filter {
     return new FuseFilter(importBytes([fuseKind], bytes));
   }
 
+  /** False if the key is not in the filter. True if it is, or for a false positive. */
   override contains(key: Key): boolean {
     const { engine } = this;
     if (typeof key !== "number" || (key | 0) !== key) return engine.apply(OP_CONTAINS, key);
@@ -53,10 +56,12 @@ export class FuseFilter extends Filter {
     return engine.applyKey(engine.head, OP_CONTAINS, TAG_UINT64 + (key >> 31), key, key >> 31) === 1;
   }
 
+  /** The saved form: a copy that stays valid whatever happens to the filter. */
   export(): Uint8Array {
     return exportTable(this.#table);
   }
 
+  /** Size and statistics. `count` is exact but for keys with equal hashes. */
   info(): FuseInfo {
     const { settings } = this.#table;
     const { keys, width, errorRate, seed } = settings;

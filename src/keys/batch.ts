@@ -1,6 +1,6 @@
 // Tells the forms of a batch apart, and feeds each to a filter by its fastest route.
 import { CHUNK_KEYS, TAG_INT32, TAG_INT64, TAG_UINT32, TAG_UINT64, TEXT_BYTES, VALUES } from "../../assembly/layout.ts";
-import { isBytes, reject, typeName } from "../arguments.ts";
+import { isBytes, reject } from "../arguments.ts";
 import { feedArray } from "./array.ts";
 import type { HashSink } from "./hashing.ts";
 import type { Key } from "./key.ts";
@@ -77,7 +77,7 @@ export function knownSize(keys: Batch): number | undefined {
 
 /** `feedKeys` gets the keys that are neither packed integers nor lines. */
 export function feedBatch(sink: HashSink, keys: Batch, feedKeys = feedArray): void {
-  const packedTag = ArrayBuffer.isView(keys) && PACKED_TAGS[typeName(keys)];
+  const packedTag = ArrayBuffer.isView(keys) && PACKED_TAGS[(keys as PackedIntegers)[Symbol.toStringTag]];
   if (Array.isArray(keys)) feedKeys(sink, keys, 0);
   else if (packedTag) feedPacked(sink, keys as PackedIntegers, packedTag);
   else if (keys instanceof KeySource) keys.feed(sink);

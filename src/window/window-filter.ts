@@ -27,7 +27,9 @@ export interface WindowOptions {
 /** What a `WindowFilter` reports about itself. `capacity` is keys per window, as asked for. */
 export interface WindowInfo extends FilterInfo {
   kind: "window";
+  /** How long a key is remembered, in milliseconds. */
   window: number;
+  /** The seed that it was made with. */
   seed: number;
 }
 
@@ -102,19 +104,23 @@ export class WindowFilter extends WritableFilter {
     return this.engine.apply(OP_ADD, key);
   }
 
+  /** `contains` for each key, in order, as 1 or 0. */
   override containsMany(keys: Batch): Uint8Array {
     return super.containsMany(this.#timed(keys));
   }
 
+  /** `add` for each key, in order, as 1 or 0. If it throws, the error's `results` holds the answers so far. */
   override addMany(keys: Batch): Uint8Array {
     return super.addMany(this.#timed(keys));
   }
 
+  /** The saved form, with the times at which its keys expire. */
   export(): Uint8Array {
     this.#tick();
     return exportRing(this.#ring, this.#clock.lag());
   }
 
+  /** Size and statistics of the keys now in the window. It reads the whole filter. */
   info(): WindowInfo {
     this.#tick();
     const stages = this.#ring.stages();
