@@ -46,7 +46,8 @@ test.each([
     .filter((file) => file.endsWith(".md"))
     .map((file) => `docs/${file}`),
 ])("the links of %s lead somewhere", (page) => {
-  const links = [...readFileSync(page, "utf8").matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)];
+  const prose = readFileSync(page, "utf8").replace(/```.*?```/gs, "");
+  const links = [...prose.matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)];
   const broken = links.filter(([, path, anchor]) => {
     const target = path ? join(dirname(page), path) : page;
     return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));

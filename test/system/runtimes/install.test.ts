@@ -22,6 +22,7 @@ test("the tarball holds the build and its licences, and no sources", () => {
   expect(readdirSync(installed).filter((name) => !/^(README|CHANGELOG)/.test(name))).toEqual([
     "LICENSE",
     "dist",
+    "docs",
     "package.json",
   ]);
   expect(readFileSync(join(installed, "dist/THIRD-PARTY-NOTICES.txt"), "utf8")).toContain("Apache License");
