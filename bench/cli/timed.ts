@@ -1,4 +1,7 @@
 import { spawnSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
+
+export const BLOOMERY = `"${process.execPath}" "${fileURLToPath(new URL("../../dist/cli.js", import.meta.url))}"`;
 
 export interface Run {
   seconds: number;
@@ -8,8 +11,9 @@ export interface Run {
 /** Runs a command line under GNU time, which reports its peak memory. */
 export function timed(commandLine: string, cwd: string): Run {
   const start = performance.now();
-  const { status, stderr } = spawnSync("sh", ["-c", `env LC_ALL=C time -f %M ${commandLine}`], {
+  const { status, stderr } = spawnSync("sh", ["-c", `env time -f %M ${commandLine}`], {
     cwd,
+    env: { ...process.env, LC_ALL: "C" },
     encoding: "utf8",
   });
   if (status !== 0) throw new Error(`${commandLine} failed: ${stderr}`);

@@ -1,13 +1,10 @@
 import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { type Run, timed } from "../cli/timed.ts";
+import { BLOOMERY, type Run, timed } from "../cli/timed.ts";
 import { makeKeys } from "../harness/keys.ts";
 import type { Suite } from "../harness/suite.ts";
 import { againstTarget, figure, printTable } from "../harness/table.ts";
-
-const BLOOMERY = `"${process.execPath}" "${fileURLToPath(new URL("../../dist/cli.js", import.meta.url))}"`;
 
 const COMMANDS = {
   "wc -l": "wc -l keys",

@@ -6,12 +6,15 @@ import { FLAG, TEXT, textOption, type Values } from "./command.ts";
 import { aboutFile, causeOf } from "./failure.ts";
 import { KeyReader, type TextOptions } from "./key-reader.ts";
 import { Progress } from "./progress.ts";
-import { asFile, type FileSource, isFile, openSource, type Source } from "./source.ts";
+import { asFile, CHUNK_BYTES, type FileSource, isFile, openSource, type Source } from "./source.ts";
 
 export const KEY_FILE_OPTIONS = { encoding: TEXT, verbatim: FLAG };
 export const ENCODING_HELP = "  --encoding NAME    the input's encoding if not UTF-8, such as utf-16le or windows-1252";
 export const KEY_FILE_HELP = `${ENCODING_HELP}
   --verbatim         accept lines that look quoted or padded as the keys they spell`;
+
+/** Fresh memory for each batch's output costs a tenth of a query. Print its contents before the next batch. */
+export const OUTPUT_BUFFER = new Uint8Array(2 * CHUNK_BYTES);
 
 function aboutInput({ name }: Source, error: unknown): Error {
   // The library's advice is to convert the text, which the command can do itself.

@@ -16,7 +16,7 @@ import { join } from "node:path";
 import { onFile } from "./failure.ts";
 
 /** Larger chunks, and reading ahead on another thread, measured no faster. */
-const CHUNK_BYTES = 1 << 20;
+export const CHUNK_BYTES = 1 << 20;
 
 export interface Source {
   name: string;

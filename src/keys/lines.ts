@@ -92,11 +92,15 @@ export class Lines extends KeySource {
   /**
    * The lines whose flag is `wanted`, each ending in LF.
    * @param flags One for each key, as `addMany` or `containsMany` returned for these lines.
+   * @param into Where to put them if it is longer than the text, which spares a stream an allocation for each batch.
    */
-  select(flags: Uint8Array, wanted: boolean | 0 | 1): Uint8Array {
+  select(flags: Uint8Array, wanted: boolean | 0 | 1, into?: Uint8Array): Uint8Array {
     if (!isBytes(flags)) reject(TypeError, "flags", "a Uint8Array", flags);
     if (![true, false, 1, 0].includes(wanted)) reject(TypeError, "wanted", "true, false, 1 or 0", wanted);
-    const selected = new Uint8Array(this.#text.length + 1);
+    if (into !== undefined && (!isBytes(into) || into.buffer === this.#text.buffer || into.buffer === flags.buffer)) {
+      reject(TypeError, "into", "a Uint8Array with a buffer of its own", into);
+    }
+    const selected = into && into.length > this.#text.length ? into : new Uint8Array(this.#text.length + 1);
     const arena = anyArena();
     let length = 0;
     let index = 0;
@@ -118,7 +122,7 @@ export class Lines extends KeySource {
       },
     );
     if (index !== flags.length) reject(RangeError, "flags.length", `${index}, the number of keys`, flags.length);
-    return length < this.#text.length ? selected.slice(0, length) : selected.subarray(0, length);
+    return length < this.#text.length && selected !== into ? selected.slice(0, length) : selected.subarray(0, length);
   }
 
   /** Stages the lines a piece at a time. A line longer than any piece goes to `onLongLine`. */

@@ -81,12 +81,13 @@ export async function text(random) {
   using sentinels = new Sentinels(random.pick(SENTINELS));
   const filter = sentinels.adopt(create());
   const selected = [];
+  const into = random.chance(0.5) ? new Uint8Array(random.pick([bytes.length, bytes.length + 1, 9])) : undefined;
   let count = 0;
   const error = await orError([TypeError], () => {
     for (const batch of whole ? [lines(bytes)] : split(random.cut(bytes), bytes.length)) {
       const flags = filter.addMany(batch).map(() => flagAt(count++));
       equal(batch.size, flags.length);
-      selected.push(batch.select(flags, wanted));
+      selected.push(batch.select(flags, wanted, into).slice());
     }
   });
   sentinels.check();

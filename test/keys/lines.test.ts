@@ -61,6 +61,8 @@ test("select checks its arguments", () => {
   expect(() => batch.select(new Uint8Array(3), true)).toThrow(/flags.length must be 2/);
   expect(() => batch.select([0, 1], true)).toThrow(TypeError);
   expect(() => batch.select(new Uint8Array(2))).toThrow(/wanted/);
+  const bytes = utf8("a\nb\n    ");
+  expect(() => lines(bytes.subarray(0, 4)).select(new Uint8Array(2), 0, bytes)).toThrow(/into/);
   expect(() => lines("a\nb")).toThrow(TypeError);
 });
 

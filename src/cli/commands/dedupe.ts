@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { BloomFilter } from "../../index.ts";
 import { type Command, numberOption, refuseOptions, TEXT, textOption, type Values } from "../command.ts";
 import { causeOf } from "../failure.ts";
-import { ENCODING_HELP, Input } from "../input.ts";
+import { ENCODING_HELP, Input, OUTPUT_BUFFER } from "../input.ts";
 import { checkOutput, print } from "../output.ts";
 import { cleanUpOnSignal } from "../signals.ts";
 import { StateFile } from "../state-file.ts";
@@ -81,7 +81,7 @@ Examples:
     await input.each(
       "Deduplicating",
       (batch) => {
-        if (!paused) written = print(batch.select(filter.addMany(batch), true));
+        if (!paused) written = print(batch.select(filter.addMany(batch), true, OUTPUT_BUFFER));
       },
       async () => {
         await (paused ?? written);

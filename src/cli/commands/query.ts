@@ -1,6 +1,6 @@
 import { type Command, FLAG } from "../command.ts";
 import { FORMAT_HELP, FORMAT_OPTIONS, formatOption, readFilter } from "../filter-file.ts";
-import { Input, KEY_FILE_HELP, KEY_FILE_OPTIONS } from "../input.ts";
+import { Input, KEY_FILE_HELP, KEY_FILE_OPTIONS, OUTPUT_BUFFER } from "../input.ts";
 import { print } from "../output.ts";
 
 export const query: Command = {
@@ -31,7 +31,7 @@ Examples:
     let status = 1;
     await input.each(
       "Querying",
-      (batch) => batch.select(filter.containsMany(batch), !values.absent),
+      (batch) => batch.select(filter.containsMany(batch), !values.absent, OUTPUT_BUFFER),
       async (selected) => {
         if (selected.length === 0) return;
         status = 0;
