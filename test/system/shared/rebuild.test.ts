@@ -69,7 +69,7 @@ test("a rebuild that switches only some shards loses no key, then or later", asy
   // The last shard's lock expires just as its upload ends, so the first two switch and it does not.
   const onProgress = ({ uploadedBytes, totalBytes }) =>
     totalBytes > 0 && uploadedBytes === totalBytes && redis.hset(`${shardKeys(name, 3)[2]}meta`, "buildUntil", 0);
-  const held = await heldRebuild(filter, range(0, 300), { seed: 1, capacity: 5000, onProgress });
+  const held = await heldRebuild(filter, range(0, 300), { seed: 1, capacity: 5000, lease: 600_000, onProgress });
   await others[0].addMany(range(300, 600));
   await expect(held.finish()).rejects.toThrow(/rebuild was abandoned/);
   await expect(filter.export()).rejects.toThrow(/different seeds/);
