@@ -24,6 +24,7 @@ export interface GuavaOptions {
   capacity: number;
   /** Guava's `fpp`. Default 0.03. */
   errorRate?: number | undefined;
+  /** How keys become bytes. With another than the Java side's, its keys test absent. */
   funnel: Funnel;
 }
 
@@ -33,7 +34,9 @@ export interface GuavaOptions {
  */
 export interface GuavaInfo extends ForeignInfo {
   kind: "guava";
+  /** As it was given, since the stream does not record it. */
   funnel: Funnel;
+  /** How bits are picked. Only filters that an old Guava made have `MURMUR128_MITZ_32`. */
   strategy: "MURMUR128_MITZ_32" | "MURMUR128_MITZ_64";
 }
 

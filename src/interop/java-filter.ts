@@ -8,6 +8,7 @@ import type { Table } from "./table.ts";
 
 /** What the filters of other systems report about themselves. */
 export interface ForeignInfo extends FilterInfo {
+  /** The size of the filter in bits. */
   bits: number;
   /** The bits that a new key sets. */
   hashes: number;
@@ -39,18 +40,22 @@ export abstract class JavaFilter extends WritableFilter {
     this.#readsText = encoding.surrogates !== undefined;
   }
 
+  /** False if the key was never added. A key that the funnel or codec cannot encode is an error. */
   override contains(key: Key): boolean {
     return this.#isPlain(key) ? this.engine.apply(OP_CONTAINS, key) : this.#applyWithCare(OP_CONTAINS, key);
   }
 
+  /** `contains` for each key, in order, as 1 or 0. */
   override containsMany(keys: Batch): Uint8Array {
     return this.engine.applyMany(OP_CONTAINS, encodedKeys(this.#encoding, keys));
   }
 
+  /** Adds the key. True if that set a bit, as in Java. */
   override add(key: Key): boolean {
     return this.#isPlain(key) ? this.engine.apply(OP_ADD, key) : this.#applyWithCare(OP_ADD, key);
   }
 
+  /** `add` for each key, in order, as 1 or 0. If it throws, the error's `results` holds the answers so far. */
   override addMany(keys: Batch): Uint8Array {
     return this.engine.applyMany(OP_ADD, encodedKeys(this.#encoding, keys));
   }

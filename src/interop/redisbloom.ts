@@ -119,6 +119,7 @@ export class RedisBloomFilter extends WritableFilter {
     return chunks;
   }
 
+  /** What `BF.INFO` gives, and the rate that the bits now have. */
   info(): RedisBloomInfo {
     const { links } = this.#chain;
     const census = this.#table.census();

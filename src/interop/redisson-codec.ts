@@ -10,6 +10,7 @@ export type Codec = "StringCodec" | "LongCodec" | "IntegerCodec" | "ByteArrayCod
 
 /** How a Redisson filter encodes its keys. Redis does not record it. */
 export interface CodecOptions {
+  /** How keys become bytes. With another than the Java side's, its keys test absent. */
   codec: Codec;
   /** Under `Kryo5Codec`, the Java class of integer keys. Their decimal text then counts as them too. */
   integers?: "Integer" | "Long" | undefined;

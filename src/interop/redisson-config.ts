@@ -6,9 +6,13 @@ import { MAX_HASHES } from "./table.ts";
 
 /** The fields of the hash at `{name}:config`. */
 export type RedissonConfig = {
+  /** The number of bits. */
   size: string;
+  /** The bits that a key sets. */
   hashIterations: string;
+  /** The capacity. */
   expectedInsertions: string;
+  /** The error rate, as Java prints it. */
   falseProbability: string;
 };
 

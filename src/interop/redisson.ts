@@ -22,7 +22,9 @@ export interface RedissonImportOptions extends CodecOptions, SizeOptions {
 /** What a Redisson filter reports about itself. */
 export interface RedissonInfo extends ForeignInfo {
   kind: "redisson";
+  /** As it was given, since Redis does not record it. */
   codec: Codec;
+  /** The Java class of integer keys, if it was given. */
   integers?: "Integer" | "Long";
 }
 
