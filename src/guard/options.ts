@@ -26,8 +26,12 @@ export interface FallbackContext<Row> {
 
 /** A filter that something else maintains, as `openRedisson` and `openRedisBloom` give. */
 export interface ForeignFilter {
+  /** 0 for each key that is certainly absent. A `TypeError` or `RangeError` lets the keys pass. */
   containsMany(keys: Key[]): Awaitable<Uint8Array>;
+  /** Called with the ids of each insert. */
   addMany(keys: Key[]): unknown;
+  /** Called in place of `addMany` if it exists, so that an insert never makes an empty filter of a lost one. */
+  insert?(keys: Key[], options: { create: false }): unknown;
 }
 
 /** The options of a `CacheGuard`. Times are in milliseconds. */

@@ -77,7 +77,8 @@ export class Filler<Row, Id extends Key> {
   async #fill(group: Group<Row, Id>, oneQuery: boolean): Promise<void> {
     const { store, settings } = this.#parts;
     try {
-      if (group.some(({ previous }) => previous)) {
+      // Readers in doubt can join a flight only until its query begins, so it waits for those of this turn at least.
+      if (group.some(({ direct }) => direct)) {
         await within(Promise.all(group.map(({ previous }) => previous)), settings.timeout / 5);
       }
       let open = group.some(({ verdict }) => verdict === "unasked") ? await this.#screen(group) : group;

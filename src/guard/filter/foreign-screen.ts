@@ -44,8 +44,10 @@ export class ForeignScreen implements Screen {
   }
 
   async add(idents: readonly Ident[]): Promise<void> {
+    const filter = this.#filter;
+    const ids = idents.map(({ id }) => id);
     try {
-      await this.#inTime(() => this.#filter.addMany(idents.map(({ id }) => id)));
+      await this.#inTime(() => (filter.insert ? filter.insert(ids, { create: false }) : filter.addMany(ids)));
     } catch (error) {
       if (!isRefusedId(error)) throw error;
       if (idents.length > 1) await Promise.all(idents.map((ident) => this.add([ident])));

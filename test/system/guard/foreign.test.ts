@@ -4,7 +4,7 @@ import { openRedisBloom, openRedisson } from "../../../src/redis/index.ts";
 import { eventually, Table } from "../../guard/support.ts";
 import { range } from "../../support/keys.ts";
 import { connect, Server, startRedis } from "../support/index.ts";
-import { forTest, twoGuards } from "./support/guards.ts";
+import { forTest, guardOn, twoGuards } from "./support/guards.ts";
 
 test("a Redisson filter guards the table, takes inserts, and means maybe once it is lost", async () => {
   const server = forTest(await startRedis());
@@ -33,7 +33,7 @@ test("a BF.* filter on Kvrocks guards the table, takes inserts, and means maybe 
   onTestFinished(close);
   await kvrocks.call("BF.RESERVE", "ids", "0.000001", 1000);
   await kvrocks.call("BF.MADD", "ids", ...range(100));
-  const filter = await openRedisBloom(redis, "ids", { create: false, timeout: 5000 });
+  const filter = await openRedisBloom(redis, "ids", { timeout: 5000 });
 
   const table = new Table();
   const [a, b] = await twoGuards(server, table, { keys: undefined, filter });
@@ -43,6 +43,9 @@ test("a BF.* filter on Kvrocks guards the table, takes inserts, and means maybe 
   expect([await b.get(500), await filter.contains(500)]).toEqual([{ id: 500, version: 1 }, true]);
   await kvrocks.call("DEL", "ids");
   expect(await b.get(8)).toEqual({ id: 8, version: 1 });
+  const newcomer = await guardOn(server, table, { keys: undefined, filter: await openRedisBloom(redis, "ids") });
+  await expect(newcomer.insert(() => table.write(501))).rejects.toMatchObject({ name: "InvalidationError" });
+  expect([await kvrocks.call("EXISTS", "ids"), await newcomer.get(9)]).toEqual([0, { id: 9, version: 1 }]);
   await kvrocks.kill();
   await close();
   for (const id of range(10, (index) => 10 + index)) expect(await b.get(id)).toEqual({ id, version: 1 });

@@ -156,12 +156,17 @@ test.each([
 });
 
 test("a full Redis that evicts at random causes no wrong answer", async () => {
-  const server = forTest(await startRedis({ config: ["maxmemory-policy allkeys-random"] }));
-  const [a, b] = await twoGuards(server, table, { maxRows: 10 });
-  await server.call("CONFIG", "SET", "maxmemory", Number(await server.info("used_memory")) + 150_000);
+  // Histograms, scripts and buffers cannot be evicted, so the limit leaves them far more room than they need.
+  const server = forTest(await startRedis({ config: ["maxmemory-policy allkeys-random", "latency-tracking no"] }));
+  const load = async (id) => ({ ...(await table.load(id)), padding: "x".repeat(4000) });
+  const [a, b] = await twoGuards(server, { load, keys: table.keys }, { maxRows: 10 });
+  await server.call("CONFIG", "SET", "maxmemory", Number(await server.info("used_memory")) + 2_000_000);
   for (const version of range(6, (index) => index + 2)) {
     await a.update(range(1000), () => range(1000, (id) => table.write(id, version))).catch(() => recovery(a));
-    expect(await b.getMany(range(1000))).toEqual(range(1000, (id) => ({ id, version })));
+    for (const first of range(20, (index) => 50 * index)) {
+      const ids = range(50, (index) => first + index);
+      expect(await b.getMany(ids)).toMatchObject(ids.map((id) => ({ id, version })));
+    }
   }
   expect(Number(await server.info("evicted_keys"))).toBeGreaterThan(0);
 });
