@@ -23,10 +23,15 @@ export interface GuardStats extends GuardCounters {
   rebuilding: boolean;
   /** "down" while the breaker is open. */
   database: "up" | "down";
+  /** "off" without a client, and "down" while its breaker is open. */
   redis: "off" | "up" | "down";
+  /** Rows in this process's memory. */
   localRows: number;
+  /** Negative entries there. */
   localNegatives: number;
+  /** Queries that count toward `concurrency`. */
   activeQueries: number;
+  /** Queries that wait for their turn. */
   queuedQueries: number;
   /** Ids whose writes other processes have yet to be told of. */
   undelivered: number;

@@ -22,7 +22,7 @@ export interface FilterStatus {
   openIntents: number;
 }
 
-/** An insert still open after this many milliseconds is taken for dead, so that a rebuild can end the doubt. */
+/** A write still open after this many milliseconds is taken for dead, so that others can end the doubt. */
 export const INTENT_LIMIT = 30_000;
 
 /** The record of an insert in progress. */

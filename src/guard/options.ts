@@ -6,6 +6,7 @@ import type { LoadedRows } from "./database/batch-result.ts";
 import type { DatabaseUnavailableError } from "./errors.ts";
 import type { GuardEvent } from "./monitor.ts";
 
+/** A value, or a promise of it. */
 export type Awaitable<Value> = Value | PromiseLike<Value>;
 
 /** Ids from a list, a cursor, or a cursor that yields pages. */
@@ -19,6 +20,7 @@ export interface LoadContext {
 
 /** What `fallback` is told. */
 export interface FallbackContext<Row> {
+  /** What the read would otherwise reject with. */
   error: DatabaseUnavailableError;
   /** The last row that this process saw. Another process may have changed or deleted it since. */
   stale: Row | undefined;
@@ -30,8 +32,6 @@ export interface ForeignFilter {
   containsMany(keys: Key[]): Awaitable<Uint8Array>;
   /** Called with the ids of each insert. */
   addMany(keys: Key[]): unknown;
-  /** Called in place of `addMany` if it exists, so that an insert never makes an empty filter of a lost one. */
-  insert?(keys: Key[], options: { create: false }): unknown;
 }
 
 /** The options of a `CacheGuard`. Times are in milliseconds. */

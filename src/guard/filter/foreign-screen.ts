@@ -1,4 +1,6 @@
 import { TIMED_OUT, within } from "../../async/time.ts";
+import type { Key } from "../../keys/key.ts";
+import type { LiveRedisBloomFilter } from "../../redis/index.ts";
 import type { Coordinator } from "../coordinator.ts";
 import type { Ident } from "../ids.ts";
 import type { Monitor } from "../monitor.ts";
@@ -10,6 +12,12 @@ import type { Screen } from "./screen.ts";
 /** An id that the filter's codec cannot encode is never in it, and always passes. */
 function isRefusedId(error: unknown): boolean {
   return error instanceof TypeError || error instanceof RangeError;
+}
+
+/** A new handle of `openRedisBloom` would put an empty filter in the place of a lost one. It is known by its shape. */
+function addWithoutCreating(filter: ForeignFilter, ids: Key[]): unknown {
+  if (!("reserve" in filter && "insert" in filter)) return filter.addMany(ids);
+  return (filter as LiveRedisBloomFilter).insert(ids, { create: false });
 }
 
 /** A filter that another service maintains. The guard asks it and adds its own inserts, but never repairs it. */
@@ -44,10 +52,9 @@ export class ForeignScreen implements Screen {
   }
 
   async add(idents: readonly Ident[]): Promise<void> {
-    const filter = this.#filter;
     const ids = idents.map(({ id }) => id);
     try {
-      await this.#inTime(() => (filter.insert ? filter.insert(ids, { create: false }) : filter.addMany(ids)));
+      await this.#inTime(() => addWithoutCreating(this.#filter, ids));
     } catch (error) {
       if (!isRefusedId(error)) throw error;
       if (idents.length > 1) await Promise.all(idents.map((ident) => this.add([ident])));

@@ -2,6 +2,7 @@
 import { Batcher } from "../../async/batcher.ts";
 import { idleTimer } from "../../async/time.ts";
 import { type Connection, Script } from "../../redis/connection.ts";
+import { INTENT_LIMIT } from "../coordinator.ts";
 import type { Ident } from "../ids.ts";
 import type { Remote } from "../remote.ts";
 import { CLOCK_LUA } from "./row-scripts.ts";
@@ -29,7 +30,8 @@ export class Journal {
   readonly #key: string;
   readonly #renewals: Batcher<string, undefined>;
   readonly #removals: Batcher<string, undefined>;
-  readonly #open = new Set<string>();
+  /** When each began. */
+  readonly #open = new Map<string, number>();
   #renewal: ReturnType<typeof setTimeout> | undefined;
   #nextSearch = 0;
 
@@ -47,7 +49,7 @@ export class Journal {
   /** The write does not wait for its note. Call the result when it is over, with whether it was published. */
   note(idents: readonly Ident[]): (published: boolean) => void {
     const note = JSON.stringify([crypto.randomUUID(), ...idents.map(({ text }) => text)]);
-    this.#open.add(note);
+    this.#open.set(note, performance.now());
     void this.#renewals.add(note);
     this.#planRenewal();
     return (published) => {
@@ -72,7 +74,10 @@ export class Journal {
   #planRenewal(): void {
     this.#renewal ??= idleTimer(() => {
       this.#renewal = undefined;
-      for (const note of this.#open) void this.#renewals.add(note);
+      for (const [note, began] of this.#open) {
+        if (performance.now() - began < INTENT_LIMIT) void this.#renewals.add(note);
+        else this.#open.delete(note);
+      }
       if (this.#open.size > 0) this.#planRenewal();
     }, LEASE / 3);
   }
