@@ -83,12 +83,12 @@ export function openSource(path: string): Promise<Source> {
 /** The source itself if it is a file, or else a temporary copy. */
 export async function asFile(source: Source): Promise<FileSource> {
   if (isFile(source)) return source;
-  const folder = mkdtempSync(join(tmpdir(), "bloomery-"));
-  const descriptor = openSync(join(folder, "input"), "w+");
-  // Removed while open, so that nothing is left behind however the process ends.
-  rmSync(folder, { recursive: true });
-  await onFile(`${source.name} (copying it to ${tmpdir()})`, async () => {
+  return onFile(`${source.name} (copying it to ${tmpdir()}, which TMPDIR changes)`, async () => {
+    const folder = mkdtempSync(join(tmpdir(), "bloomery-"));
+    const descriptor = openSync(join(folder, "input"), "w+");
+    // Removed while open, so that nothing is left behind however the process ends.
+    rmSync(folder, { recursive: true });
     for await (const chunk of source.chunks()) writeFileSync(descriptor, chunk);
+    return { name: source.name, stats: fstatSync(descriptor), chunks: () => readChunks(descriptor, 0) };
   });
-  return { name: source.name, stats: fstatSync(descriptor), chunks: () => readChunks(descriptor, 0) };
 }

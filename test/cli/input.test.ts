@@ -91,3 +91,8 @@ test("--verbatim takes quotes as part of the keys", () => {
 test("an endless line is refused", () => {
   expect(folderWith().run("dedupe /dev/zero").stderr).toContain("/dev/zero: Line 1 is longer than the limit");
 });
+
+test("without a temporary folder, a pipe needs --capacity", () => {
+  const build = (flags) => folderWith().shell(`echo a | TMPDIR=/missing bloomery build -o out ${flags}`).stderr;
+  expect([build(""), build("--capacity 5")]).toEqual([expect.stringMatching(/\/missing.*TMPDIR/), ""]);
+});

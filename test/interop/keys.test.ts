@@ -1,8 +1,10 @@
 // Each funnel and codec against a plain statement of its bytes, fed to the same hash unencoded.
+import { isUtf8 } from "node:buffer";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { LineSplitter, lines } from "../../src/index.ts";
 import { GuavaFilter, RedisBloomFilter, RedissonFilter } from "../../src/interop/index.ts";
+import { range } from "../support/keys.ts";
 import { hex, utf8 } from "./vectors.ts";
 
 const size = { capacity: 200, errorRate: 1e-6 };
@@ -227,4 +229,23 @@ test.each([
     filter.addMany(Int32Array.of(key, key + 1, key + 2, key + 1));
     expect(filter.info().fill).toBe(open(filter.export()).info().fill);
   }
+});
+
+test("a text funnel takes exactly the bytes that are UTF-8, wherever in a vector they end", () => {
+  const filter = new GuavaFilter({ ...size, funnel: "stringUtf8" });
+  const edges = [0x41, 0x80, 0x90, 0xa0, 0xc1, 0xc2, 0xe0, 0xed, 0xf0, 0xf4, 0xf5];
+  const isTaken = (bytes) => {
+    try {
+      return !filter.contains(bytes);
+    } catch (error) {
+      return !(error instanceof TypeError);
+    }
+  };
+  const keys = [0, 12, 14].flatMap((padding) =>
+    range(11 ** 4, (index) => {
+      const tail = range(4, (at) => edges[Math.floor(index / 11 ** at) % 11]);
+      return Uint8Array.of(...range(padding, () => 0x61), ...tail);
+    }),
+  );
+  expect(keys.filter((bytes) => isTaken(bytes) !== isUtf8(bytes))).toEqual([]);
 });
