@@ -15,6 +15,8 @@ export interface Setup {
   port?: number;
   /** Default true. */
   local?: boolean;
+  /** Whether no other process uses this cache. */
+  alone?: boolean;
   ttl: number;
 }
 
@@ -75,9 +77,10 @@ function peer(get: Cache["get"], drop: (id: Id) => Promise<unknown>, createAnoth
   return { get, getMany, warm: getMany, insert: update, update, invalidate: drop, createAnother };
 }
 
-async function bentocache(db: Database, { port, local = true, ttl }: Setup): Promise<Cache> {
+async function bentocache(db: Database, { port, local = true, alone, ttl }: Setup): Promise<Cache> {
   let store = bentostore();
-  if (local) store = store.useL1Layer(memoryDriver({ maxItems: LOCAL_ROWS, serialize: false }));
+  // Without its serializer, it fails on a row that another process has stored.
+  if (local) store = store.useL1Layer(memoryDriver({ maxItems: LOCAL_ROWS, serialize: !alone }));
   if (port) store = store.useL2Layer(redisDriver({ connection: await connect(port) }));
   if (port && local) store = store.useBus(redisBusDriver({ connection: { host: HOST, port } }));
   const bento = new BentoCache({ default: "rows", stores: { rows: store }, ttl });

@@ -63,7 +63,7 @@ const DISASTERS: Record<string, (start: Start, redis: Server) => Promise<string>
 function setupOf({ tiers, hits }: Work, library: LibraryName, port: number): Setup {
   // With Redis, async-cache-dedupe would have no local tier.
   const isLocal = tiers === "local" || (tiers === "both" && library === "async-cache-dedupe" && hits);
-  return { port: isLocal ? 0 : port, local: tiers !== "redis", ttl: LONG_TTL };
+  return { port: isLocal ? 0 : port, local: tiers !== "redis", alone: true, ttl: LONG_TTL };
 }
 
 /** The libraries take turns, and each keeps its best pass. */
