@@ -41,8 +41,8 @@ export const bloomKind: Kind<Chain, BloomExports> = {
       isIntegerIn(stages.length, 1, grow ? MAX_STAGES : 1) &&
       errorRate < 1 &&
       totalCapacity(stages) <= maxKeys(errorRate) &&
-      // The next stage is sized from the capacities. A real filter has twice these bits for them.
-      totalCapacity(stages) * -Math.log(errorRate) <= 8 * payloadBytes &&
+      // The next stage is sized from the capacities. A real stage has twice these bits for its own.
+      stages.every(({ capacity, blocks }) => capacity * -Math.log(errorRate) <= blocks * BLOCK_BITS) &&
       totalBytes(stages) === payloadBytes &&
       payloadBytes <= maxBytes;
     if (!valid) corrupt("its parameters contradict each other");

@@ -53,7 +53,9 @@ test("a filter of as many stages as a file may have is full, so its export still
 });
 
 test("refuses a capacity that would make the next stage hundreds of times the file", () => {
-  const file = { ...small(), parameters: [1e-12, 1, Infinity, 512, 1, 1, 1], payload: new Uint8Array(64) };
+  // The second stage must not back the first, which is all that `clear` leaves.
+  const parameters = [1e-12, 1, Infinity, 512, 1, 1, 1, 1, 1, 100, 1];
+  const file = { ...small(), parameters, payload: new Uint8Array(64 * 101) };
   expect(() => importFilter(writeContainer(file))).toThrow(CorruptFilterError);
 });
 
