@@ -42,6 +42,7 @@ export interface GuardCounters {
 /** Why a filter was built. */
 export type RebuildReason = "manual" | "missing" | "requested" | "worn" | "scheduled";
 
+/** What an event says besides its guard and its level. */
 export type EventDetails =
   | { type: "load"; ids: number; duration: number }
   | { type: "load-error"; error: Error }

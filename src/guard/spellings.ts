@@ -1,6 +1,5 @@
 // Databases find row 7 under "007" and "Ann" under "ann". Such spellings form a family, and a write to one
 // invalidates them all. Each keeps its own cached row, so a database that tells them apart loses nothing.
-import type { Ident } from "./ids.ts";
 
 /** Gives the text that stands for a family. It is part of a row's key in Redis, so it must not change. */
 export type FamilyOf = (text: string) => string;
@@ -39,7 +38,7 @@ export class Spellings {
   readonly #familyOf = new Map<string, string>();
   readonly #members = new Map<string, Set<string>>();
 
-  add({ text, family }: Ident): void {
+  add({ text, family }: { text: string; family: string }): void {
     if (text === family) return;
     this.#familyOf.set(text, family);
     this.#members.set(family, (this.#members.get(family) ?? new Set<string>()).add(text));
