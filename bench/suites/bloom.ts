@@ -11,6 +11,22 @@ function run(job: Job): Measurement {
   return isolated(new URL("../bloom/measure.ts", import.meta.url), job);
 }
 
+function faster(first: Measurement, second: Measurement): Measurement {
+  const best = (operation: "add" | "hit" | "miss"): number => Math.min(first[operation], second[operation]);
+  return { ...first, add: best("add"), hit: best("hit"), miss: best("miss") };
+}
+
+/** The two take turns, so that a slow minute of the machine favours neither. */
+function race(workload: Workload, rounds: number): [ours: Measurement, peer: Measurement] {
+  const ours: Measurement[] = [];
+  const peer: Measurement[] = [];
+  for (let round = 0; round < rounds; round++) {
+    ours.push(run({ library: "bloomery", workload, passes: 4 }));
+    peer.push(run({ library: "bloomfilter", workload, passes: 4 }));
+  }
+  return [ours.reduce(faster), peer.reduce(faster)];
+}
+
 function row(library: string, { keys, add, hit, miss, rate, bitsPerKey }: Measurement): string[] {
   return [
     library,
@@ -34,9 +50,7 @@ export const suite: Suite = {
     for (const workload of WORKLOADS) {
       const { title, capacity, target, missTarget = target } = workload;
       if (!wanted(title) || (capacity > 1e6 && !full)) continue;
-      const passes = full && capacity === 1e6 ? 15 : 4;
-      const ours = run({ library: "bloomery", workload, passes });
-      const peer = run({ library: "bloomfilter", workload, passes });
+      const [ours, peer] = race(workload, full ? (capacity === 1e6 ? 3 : 2) : 1);
       if (capacity === 1e6)
         bars.push({ label: title.split(";")[0] as string, ours: 1e3 / ours.hit, theirs: 1e3 / peer.hit });
       printTable(title, [
