@@ -53,8 +53,6 @@ export class RowStore<Row> {
   readonly #keyOf: (text: string) => string;
   readonly #leaseDuration: number;
   readonly #reads: RowReads;
-  /** Until then, Redis may hold rows from before this guard was made. */
-  readonly #strayRowsUntil: number;
   readonly #uses: Batcher<LeaseUse, undefined>;
   readonly #removals: Batcher<string, undefined>;
   readonly #negatives = new TokenBucket(NEGATIVES_PER_SECOND);
@@ -69,7 +67,6 @@ export class RowStore<Row> {
     // Readers who wait for a holder that has died must have time left to take over.
     this.#leaseDuration = Math.min(MAX_LEASE, Math.ceil(settings.timeout / 2));
     this.#reads = new RowReads(connection);
-    this.#strayRowsUntil = performance.now() + settings.ttl + graceOf(settings);
     // A cluster runs a script only on keys of one slot.
     const size = connection.isCluster ? 1 : KEYS_PER_SCRIPT;
     this.batchSize = size;
@@ -106,11 +103,7 @@ export class RowStore<Row> {
 
   /** Removes the rows and their leases, under every spelling. Rejects if that may not have happened. */
   remove(idents: readonly Ident[]): Promise<unknown> {
-    const removals: Promise<unknown>[] = [];
-    for (const { text, family } of idents) {
-      removals.push(this.#removals.add(this.#keyOf(family)));
-      if (text !== family) removals.push(this.#removals.add(this.#keyOf(text)));
-    }
+    const removals = idents.map(({ family }) => this.#removals.add(this.#keyOf(family)));
     return removals.length === 1 ? (removals[0] as Promise<unknown>) : Promise.all(removals);
   }
 
@@ -127,25 +120,7 @@ export class RowStore<Row> {
   async #fetch(holders: LeaseHolder[]): Promise<RowRecord[]> {
     const places = holders.map((holder) => this.#placeOf(holder));
     const hits = this.#reads.suitsCommands(places) && (await this.#reads.byCommands(places));
-    if (hits) return hits;
-    const records = await this.#reads.byScript(places, this.#leaseDuration);
-    if (places.some(({ suffix }) => suffix) && performance.now() < this.#strayRowsUntil) {
-      await this.#findStrayRows(holders, records);
-    }
-    return records;
-  }
-
-  /** The layout also allows a spelling a key of its own. Such a row is served while it is loaded into its family. */
-  async #findStrayRows(holders: LeaseHolder[], records: RowRecord[]): Promise<void> {
-    const isMissing = (at: number): boolean => records[at]?.lease !== undefined && records[at].bytes.length === 0;
-    const missing = [...holders.entries()].filter(([at, { text, family }]) => text !== family && isMissing(at));
-    if (missing.length === 0) return;
-    const places = missing.map(([, { text }]) => ({ key: this.#keyOf(text), suffix: "" }));
-    // A lease of no duration leaves nothing behind.
-    const strays = await this.#reads.byScript(places, 0);
-    for (const [index, [at]] of missing.entries()) {
-      if (strays[index]?.bytes.length) records[at] = { ...strays[index], lease: records[at]?.lease };
-    }
+    return hits || this.#reads.byScript(places, this.#leaseDuration);
   }
 
   #parse(holder: LeaseHolder, record: RowRecord, now: number): Found<Row> | undefined {
