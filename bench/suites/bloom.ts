@@ -17,12 +17,12 @@ function faster(first: Measurement, second: Measurement): Measurement {
 }
 
 /** The two take turns, so that a slow minute of the machine favours neither. */
-function race(workload: Workload, rounds: number): [ours: Measurement, peer: Measurement] {
+function race(workload: Workload, rounds: number, passes: number): [ours: Measurement, peer: Measurement] {
   const ours: Measurement[] = [];
   const peer: Measurement[] = [];
   for (let round = 0; round < rounds; round++) {
-    ours.push(run({ library: "bloomery", workload, passes: 4 }));
-    peer.push(run({ library: "bloomfilter", workload, passes: 4 }));
+    ours.push(run({ library: "bloomery", workload, passes }));
+    peer.push(run({ library: "bloomfilter", workload, passes }));
   }
   return [ours.reduce(faster), peer.reduce(faster)];
 }
@@ -50,7 +50,7 @@ export const suite: Suite = {
     for (const workload of WORKLOADS) {
       const { title, capacity, target, missTarget = target } = workload;
       if (!wanted(title) || (capacity > 1e6 && !full)) continue;
-      const [ours, peer] = race(workload, full ? (capacity === 1e6 ? 3 : 2) : 1);
+      const [ours, peer] = full && capacity === 1e6 ? race(workload, 2, 10) : race(workload, 1, 4);
       if (capacity === 1e6)
         bars.push({ label: title.split(";")[0] as string, ours: 1e3 / ours.hit, theirs: 1e3 / peer.hit });
       printTable(title, [
