@@ -83,13 +83,12 @@ describe("spellings of one id", () => {
     expect(await server.call("HLEN", rowKey("ann"))).toBeLessThan(210);
   });
 
-  test("are read from a key of their own too", async () => {
+  test("are not read from a key of their own, which a write to another spelling would miss", async () => {
     const separate = await guardOn(server, { load: () => "stored" }, { normalize: (id) => id });
-    await separate.getMany(["Ann", "Bob"]);
+    await separate.get("Ann");
     const guard = await guardOn(server, { load: () => "loaded" });
-    expect(await guard.get("Ann")).toBe("stored");
-    await guard.invalidate("Bob");
-    expect(await guard.get("Bob")).toBe("loaded");
+    await guard.invalidate("ann");
+    expect(await guard.get("Ann")).toBe("loaded");
   });
 });
 
