@@ -6,6 +6,17 @@ import { range } from "../../support/keys.ts";
 import { connect, Server, startRedis } from "../support/index.ts";
 import { forTest, guardOn, twoGuards } from "./support/guards.ts";
 
+/** The filter holds the ids below 100. It must turn another away, and take that id's insert. */
+async function expectGuardedBy(filter, server) {
+  const table = new Table();
+  const [a, b] = await twoGuards(server, table, { keys: undefined, filter });
+  expect((await b.getMany([7, 500])).map((row) => row?.id)).toEqual([7, undefined]);
+  expect(table.loads).toEqual([7]);
+  await a.insert(() => table.write(500));
+  expect([await b.get(500), await filter.contains(500)]).toEqual([{ id: 500, version: 1 }, true]);
+  return { table, guard: b };
+}
+
 test("a Redisson filter guards the table, takes inserts, and means maybe once it is lost", async () => {
   const server = forTest(await startRedis());
   const { redis, close } = await connect("redis", server);
@@ -16,12 +27,7 @@ test("a Redisson filter guards the table, takes inserts, and means maybe once it
   const filter = await openRedisson(redis, "ids", settings);
   await filter.push(local);
 
-  const table = new Table();
-  const [a, b] = await twoGuards(server, table, { keys: undefined, filter });
-  expect((await b.getMany([7, 500])).map((row) => row?.id)).toEqual([7, undefined]);
-  expect(table.loads).toEqual([7]);
-  await a.insert(() => table.write(500));
-  expect([await b.get(500), await filter.contains(500)]).toEqual([{ id: 500, version: 1 }, true]);
+  const { guard: b } = await expectGuardedBy(filter, server);
   await server.call("DEL", "ids");
   expect(await b.get(8)).toEqual({ id: 8, version: 1 });
 });
@@ -35,12 +41,7 @@ test("a BF.* filter on Kvrocks guards the table, takes inserts, and means maybe 
   await kvrocks.call("BF.MADD", "ids", ...range(100));
   const filter = await openRedisBloom(redis, "ids", { timeout: 5000 });
 
-  const table = new Table();
-  const [a, b] = await twoGuards(server, table, { keys: undefined, filter });
-  expect((await b.getMany([7, 500])).map((row) => row?.id)).toEqual([7, undefined]);
-  expect(table.loads).toEqual([7]);
-  await a.insert(() => table.write(500));
-  expect([await b.get(500), await filter.contains(500)]).toEqual([{ id: 500, version: 1 }, true]);
+  const { table, guard: b } = await expectGuardedBy(filter, server);
   await kvrocks.call("DEL", "ids");
   expect(await b.get(8)).toEqual({ id: 8, version: 1 });
   const newcomer = await guardOn(server, table, { keys: undefined, filter: await openRedisBloom(redis, "ids") });
