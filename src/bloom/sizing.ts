@@ -65,7 +65,7 @@ function maxLoad(rate: number, probes: number): number {
 
 type Loading = [probes: number, load: number];
 
-/** By rate, negated for large stages. The search costs a hundred times the rest of making a small filter. */
+/** By rate, negated for large stages. The search would be most of the work of making a small filter. */
 const knownLoadings = new Map<number, Loading>();
 
 function bestLoading(rate: number, large: boolean): Loading {

@@ -48,10 +48,6 @@ export function corrupt(cause: string): never {
   throw new CorruptFilterError(`Cannot import the filter: ${cause}`);
 }
 
-export function viewOf(bytes: Uint8Array): DataView {
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-}
-
 // Headers are written and parsed at TEXT, where there are views of every width. Making a view
 // of a small array of its own costs more than the rest of a small filter's export.
 const WORD = TEXT / 4;

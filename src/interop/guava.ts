@@ -5,13 +5,12 @@ import { checkErrorRate, checkInteger, checkOptions, reject } from "../arguments
 import { type MergeExports, mergeInto, refuseMerge } from "../bloom/merge.ts";
 import { IncompatibleFilterError } from "../errors.ts";
 import { Filter } from "../filter.ts";
-import { viewOf } from "../format/container.ts";
 import type { Kernel } from "../memory/kernel.ts";
 import { MAX_FILTER_BYTES } from "../memory/region.ts";
 import { checkChoice, type Encoding } from "./encoding.ts";
 import { estimate, type ForeignInfo, JavaFilter } from "./java-filter.ts";
 import { logOfRate, optimalBits } from "./logarithm.ts";
-import { checkStored, damaged, refuseNative, wasDecodedAsText } from "./saved.ts";
+import { checkStored, damaged, refuseNative, viewOf, wasDecodedAsText } from "./saved.ts";
 import { keepSurrogate, replaceSurrogate } from "./surrogates.ts";
 import { type JavaExports, javaTable, type Table } from "./table.ts";
 

@@ -1,6 +1,5 @@
 // The first chunk of BF.SCANDUMP, as RedisBloom has written it since 2.2.1: little-endian and unpadded.
 
-import { viewOf } from "../format/container.ts";
 import { MAX_FILTER_BYTES } from "../memory/region.ts";
 import {
   bitsPerKeyFor,
@@ -11,7 +10,7 @@ import {
   NON_SCALING,
   WIDE_HASH,
 } from "./redisbloom-chain.ts";
-import { damaged, refuseNative } from "./saved.ts";
+import { damaged, refuseNative, viewOf } from "./saved.ts";
 import { MAX_HASHES, totalBytes } from "./table.ts";
 
 const CHAIN_BYTES = 20;

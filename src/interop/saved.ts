@@ -19,6 +19,10 @@ export function defaultMaxBytes(heldBytes: number): number {
   return Math.max(16 << 20, 64 * heldBytes);
 }
 
+export function viewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
 export function damaged(system: string, cause: string): never {
   throw new CorruptFilterError(`Cannot import the ${system} filter: ${cause}`);
 }
