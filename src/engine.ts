@@ -26,8 +26,11 @@ export interface FilterExports extends HashExports {
 
 /** Whether single calls beat the fixed cost of a batch. Keys that may be refused go in one, which can name their place. */
 function isFew(keys: Batch): keys is Key[] {
+  // Unlike `every`, `findIndex` visits holes.
   return (
-    Array.isArray(keys) && keys.length < 6 && keys.every((key) => typeof key === "string" || Number.isSafeInteger(key))
+    Array.isArray(keys) &&
+    keys.length < 6 &&
+    keys.findIndex((key) => typeof key !== "string" && !Number.isSafeInteger(key)) < 0
   );
 }
 

@@ -73,3 +73,9 @@ test("a batch of a few keys answers and fails as a long one does", () => {
   expect(last.name).toBe("FilterFullError");
   expect([...answers, ...last.results]).toEqual([...whole.results]);
 });
+
+test("a hole among a few keys is refused by its place", () => {
+  const keys = ["a", "b", "c"];
+  delete keys[1];
+  expect(() => new BloomFilter().addMany(keys)).toThrow(/^keys\[1\] must be/);
+});
